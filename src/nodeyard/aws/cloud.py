@@ -40,6 +40,7 @@ class Aws:
     node_class = EC2NodeClass
     managed_kind = Ec2Kind()
     kinds = (managed_kind, AutoModeKind())
+    pool_kinds = ()
     repair_policies = _REPAIR_POLICIES
     orphan_age = timedelta(seconds=30)
     settings_group = AwsSettings

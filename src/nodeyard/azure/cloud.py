@@ -38,6 +38,7 @@ class Azure:
     node_class = AKSNodeClass
     managed_kind = AksKind()
     kinds = (managed_kind,)
+    pool_kinds = ()
     repair_policies = _REPAIR_POLICIES
     orphan_age = timedelta(minutes=5)
     settings_group = AzureSettings

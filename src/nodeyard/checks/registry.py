@@ -21,7 +21,8 @@ def rules_by_scope() -> Mapping[str, Sequence[Rule]]:
 
 
 def _of_cloud(cloud: Cloud) -> list[Rule]:
-    return sorted((rule for kind in cloud.kinds for rule in kind.rules.declared), key=lambda rule: rule.id)
+    of_classes = {rule for kind in cloud.kinds for rule in kind.rules.declared}
+    return sorted(of_classes.union(*(kind.rules for kind in cloud.pool_kinds)), key=lambda rule: rule.id)
 
 
 @cache

@@ -10,6 +10,7 @@ from nodeyard.apis.findings import Source
 from nodeyard.apis.schema import Object
 from nodeyard.cloudprovider.identity import Provenance
 from nodeyard.cloudprovider.kinds import NodeClassKind
+from nodeyard.cloudprovider.managedpools import ManagedPoolKind
 from nodeyard.cloudprovider.resolver import Facts, Resolver
 from nodeyard.model.pricelists import PriceList
 from nodeyard.model.settings import Settings, SettingsGroup
@@ -41,6 +42,10 @@ class Cloud(Protocol):
     @property
     def node_class(self) -> type[Object]:
         """The model of that kind."""
+
+    @property
+    def pool_kinds(self) -> Sequence[ManagedPoolKind]:
+        """Its Cluster API kinds of managed pool."""
 
     @property
     def settings_group(self) -> type[SettingsGroup]: ...

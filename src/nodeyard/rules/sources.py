@@ -7,6 +7,8 @@ KARPENTER_AWS_MAIN = "https://github.com/aws/karpenter-provider-aws/blob/1d92708
 KARPENTER_AZURE = "https://github.com/Azure/karpenter-provider-azure/blob/v1.14.2"
 # karpenter.sh serves only recent releases, so links to its pages go to their source.
 KARPENTER_DOCS = f"{KARPENTER_AWS}/website/content/en/docs"
+CLUSTER_API = "https://github.com/kubernetes-sigs/cluster-api/blob/v1.12.0"
+CLUSTER_API_AWS = "https://github.com/kubernetes-sigs/cluster-api-provider-aws/blob/v2.11.1"
 CLUSTER_API_AZURE = "https://github.com/kubernetes-sigs/cluster-api-provider-azure/blob/v1.26.0"
 EKS_AMI = "https://github.com/awslabs/amazon-eks-ami/blob/v20260724"
 KUBERNETES_DOCS = "https://kubernetes.io/docs"
