@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from nodeyard.azure.pools.agentpool import AgentPool
+from nodeyard.azure.pools.agentpool import AgentPool, ManagedCluster
 from nodeyard.azure.pools.aso import API_VERSION, SCHEMA
 from nodeyard.azure.pools.clusterapi import to_cluster_api
 from nodeyard.azure.pools.karpenter import to_karpenter
@@ -13,7 +13,7 @@ from tests.shared import SHARED, needs_shared
 
 
 def pool(**properties):
-    return AgentPool("demo", "WestUS2", "web", {"vmSize": "Standard_D4s_v5", **properties})
+    return AgentPool.of("web", {"vmSize": "Standard_D4s_v5", **properties}, ManagedCluster("demo", "WestUS2"))
 
 
 def karpenter(version="1.15", **properties):

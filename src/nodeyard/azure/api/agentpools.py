@@ -4,7 +4,7 @@ from nodeyard.azure.api.endpoints import Endpoints
 from nodeyard.azure.api.errors import calling
 from nodeyard.azure.api.facts.cluster import read_managed_cluster
 from nodeyard.azure.api.session import WHOLE_PAGES, ServicePrincipal, Session
-from nodeyard.azure.pools.agentpool import AgentPool
+from nodeyard.azure.pools.agentpool import AgentPool, ManagedCluster
 from nodeyard.azure.pools.aso import with_canonical_enumerations
 from nodeyard.azure.pools.credentials import StepCredentials
 from nodeyard.azure.settings import AzureSettings
@@ -21,13 +21,13 @@ def read_agent_pools(
     purpose = f"list the agent pools of {address.name!r}"
     pools = {}
     with calling(purpose):
-        location = cluster["location"].replace(" ", "")
+        owner = ManagedCluster(cluster["name"], cluster["location"].replace(" ", ""))
         group = address.resource_group or ""
         for listed in session.containers.agent_pools.list(group, address.name, **WHOLE_PAGES):
             check_deadline(deadline, purpose)
             pool = tidy(listed.as_dict())
             properties = with_canonical_enumerations(pool.get("properties", {}))
-            pools[pool["name"]] = AgentPool(cluster["name"], location, pool["name"], properties)
+            pools[pool["name"]] = AgentPool.of(pool["name"], properties, owner)
     if not pools and cluster.get("properties", {}).get("agentPoolProfiles"):
         raise CloudError(f"Azure: cannot {purpose}: the list is empty, yet the cluster has some")
     return [pools[name] for name in sorted(pools)]

@@ -7,7 +7,7 @@ a conversion warning. Read `clusterapi.py` next, which wraps the spec.
 from typing import Any
 
 from nodeyard.apis.unstructured import Json
-from nodeyard.azure.pools.agentpool import STATE, VERSIONS
+from nodeyard.azure.pools.conversionwarnings import STATE, VERSIONS
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 
 API_VERSION = "v1api20250801"

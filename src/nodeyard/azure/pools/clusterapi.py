@@ -2,6 +2,7 @@
 
 from nodeyard.azure.pools.agentpool import AgentPool
 from nodeyard.azure.pools.aso import API_VERSION, agent_pool_spec
+from nodeyard.azure.pools.conversionwarnings import conversion_warnings
 from nodeyard.capi.names import (
     AGENT_POOL,
     AKS_AUTOSCALER,
@@ -17,8 +18,8 @@ from nodeyard.cloudprovider.adoption.source import ClusterApiOptions, Converted
 
 
 def to_cluster_api(pool: AgentPool, stem: str, options: ClusterApiOptions) -> Converted:
-    warnings = pool.conversion_warnings(f"a {AGENT_POOL}")
-    name, owner = object_name(f"{options.name_prefix}{pool.cluster}-{stem}"), short_name(pool.cluster)
+    warnings = conversion_warnings(pool, f"a {AGENT_POOL}")
+    name, owner = object_name(f"{options.name_prefix}{pool.cluster.name}-{stem}"), short_name(pool.cluster.name)
     resource = {
         "apiVersion": f"{AKS_GROUP}/{API_VERSION}",
         "kind": AGENT_POOL,
@@ -29,18 +30,18 @@ def to_cluster_api(pool: AgentPool, stem: str, options: ClusterApiOptions) -> Co
         {
             "apiVersion": f"{INFRASTRUCTURE_GROUP}/v1beta1",
             "kind": INFRASTRUCTURE_POOL,
-            "metadata": metadata(name, pool.cluster, options, {}),
+            "metadata": metadata(name, pool.cluster.name, options, {}),
             "spec": {"resources": [resource]},
         }
     )
     front = machine_pool(
         name,
-        pool.cluster,
+        pool.cluster.name,
         infrastructure,
         options,
-        replicas=pool.count,
+        replicas=pool.wanted_nodes,
         version=pool.version,
-        replica_manager=AKS_AUTOSCALER if pool.properties.get("enableAutoScaling") else None,
+        replica_manager=AKS_AUTOSCALER if pool.is_autoscaled else None,
     )
     warnings.caveat(
         f"each {AGENT_POOL} has the reconcile policy skip, which makes it observe-only: without that annotation, "

@@ -11,8 +11,9 @@ from functools import cache
 from nodeyard.apis.labels import CAPACITY_TYPE, ON_DEMAND, OS, SPOT, ZONE
 from nodeyard.apis.unstructured import Json, dig
 from nodeyard.azure.catalogue import catalogue_facts
-from nodeyard.azure.labels import LABELS, MODE, NAME, SCALE_SET_PRIORITY, ULTRA_SSD, zone_label
-from nodeyard.azure.pools.agentpool import STATE, VERSIONS, AgentPool
+from nodeyard.azure.labels import LABELS, MODE, NAME, ULTRA_SSD, zone_label
+from nodeyard.azure.pools.agentpool import AgentPool
+from nodeyard.azure.pools.conversionwarnings import STATE, VERSIONS, conversion_warnings
 from nodeyard.azure.pools.karpenter_class import CLASS_FIELDS, IMAGE_FAMILIES, node_class_spec
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import karpenter_pool, pool_labels, pool_taints
@@ -20,11 +21,10 @@ from nodeyard.cloudprovider.adoption.objectnames import short_name
 from nodeyard.cloudprovider.adoption.source import Converted
 from nodeyard.releases.release import Release
 
-_SPOT_TAINT = f"{SCALE_SET_PRIORITY}=spot:NoSchedule"
 _POOL_FIELDS = frozenset(
     [
         "vmSize",
-        "virtualMachinesProfile.scale.manual",
+        "virtualMachinesProfile",
         "scaleSetPriority",
         "availabilityZones",
         "mode",
@@ -56,7 +56,7 @@ _DEFAULTS = {
 
 
 def to_karpenter(pool: AgentPool, stem: str, name_prefix: str, release: Release) -> Converted:
-    warnings = pool.conversion_warnings("Karpenter")
+    warnings = conversion_warnings(pool, "Karpenter")
     if not _can_launch(pool, warnings):
         return Converted(pool.name, stem, [], warnings.findings)
     properties = pool.properties
@@ -70,8 +70,8 @@ def to_karpenter(pool: AgentPool, stem: str, name_prefix: str, release: Release)
         node_class,
         requirements=_requirements(pool, warnings),
         labels=pool_labels(properties.get("nodeLabels"), LABELS, "nodeLabels", warnings),
-        taints=pool_taints(map(_split_taint, _taints(properties)), "nodeTaints", warnings),
-        most_nodes=properties.get("maxCount") if properties.get("enableAutoScaling") else pool.count,
+        taints=pool_taints(pool.taints, "nodeTaints", warnings),
+        most_nodes=pool.most_nodes,
         budget=_budget(properties, warnings),
         warnings=warnings,
     )
@@ -103,7 +103,10 @@ def _requirements(pool: AgentPool, warnings: ConversionWarnings) -> dict[str, li
         NAME: list(dict.fromkeys(_canonical_vm_size(vm_size, warnings) for vm_size in pool.sizes)),
         CAPACITY_TYPE: [SPOT if properties.get("scaleSetPriority") == "Spot" else ON_DEMAND],
         OS: ["linux"],
-        ZONE: [zone_label(pool.location.lower(), zone) for zone in sorted(properties.get("availabilityZones") or [])],
+        ZONE: [
+            zone_label(pool.cluster.location.lower(), zone)
+            for zone in sorted(properties.get("availabilityZones") or [])
+        ],
         MODE: [(properties.get("mode") or "User").lower()],
         ULTRA_SSD: ["true"] if properties.get("enableUltraSSD") else [],
     }
@@ -121,18 +124,6 @@ def _canonical_vm_size(vm_size: str, warnings: ConversionWarnings) -> str:
 @cache
 def _canonical_vm_sizes() -> dict[str, str]:
     return {vm_size.name.lower(): vm_size.name for vm_size in catalogue_facts(None).sizes}
-
-
-def _taints(properties: Json) -> list[str]:
-    """AKS taints every spot node, whether or not the pool lists that taint."""
-    spot = [_SPOT_TAINT] if properties.get("scaleSetPriority") == "Spot" else []
-    return list(dict.fromkeys([*(properties.get("nodeTaints") or []), *spot]))
-
-
-def _split_taint(text: str) -> tuple[str, str, str]:
-    pair, _, effect = text.partition(":")
-    key, _, value = pair.partition("=")
-    return key, value, effect
 
 
 def _budget(properties: Json, warnings: ConversionWarnings) -> str | None:
