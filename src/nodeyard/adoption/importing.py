@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 
 from nodeyard.apis.findings import Finding
-from nodeyard.cloudprovider.adoption.source import ClusterAddress, ClusterApiOptions, Document, PoolSource
+from nodeyard.cloudprovider.adoption.objectnames import convert_apart
+from nodeyard.cloudprovider.adoption.source import (
+    ClusterAddress,
+    ClusterApiOptions,
+    Document,
+    KarpenterOptions,
+    PoolSource,
+    ReadOptions,
+    Target,
+)
 from nodeyard.planning.clouds import CLOUDS
 
 
@@ -18,17 +27,19 @@ def pool_sources() -> list[PoolSource]:
     return [cloud.pool_source for cloud in CLOUDS]
 
 
-def import_pools(source: PoolSource, cluster: ClusterAddress, target: str, options: ClusterApiOptions) -> Imported:
+def import_pools(source: PoolSource, cluster: ClusterAddress, target: Target, options: ClusterApiOptions) -> Imported:
+    reading = source.read(cluster, ReadOptions(target))
     if target == "karpenter":
-        converted = source.as_karpenter(cluster, options.name_prefix)
+        wanted = KarpenterOptions(options.name_prefix, settings=cluster.settings)
+        converted = convert_apart(reading.pools, lambda pool, stem: source.to_karpenter(pool, stem, wanted))
     else:
-        converted = source.as_cluster_api(cluster, options)
+        converted = convert_apart(reading.pools, lambda pool, stem: source.to_cluster_api(pool, stem, options))
     pools = {
         pool.documents[0]["metadata"]["name"]: [_without_status(document) for document in pool.documents]
         for pool in converted
         if pool.documents
     }
-    findings = dict.fromkeys(finding for pool in converted for finding in pool.findings)
+    findings = dict.fromkeys([*(finding for pool in converted for finding in pool.findings), *reading.findings])
     return Imported(pools, sorted(findings, key=lambda finding: finding.object is None))
 
 

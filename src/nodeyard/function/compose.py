@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from nodeyard.adoption.importing import pool_sources
 from nodeyard.apis.unstructured import dig
+from nodeyard.cloudprovider.adoption.objectnames import convert_apart
 from nodeyard.cloudprovider.adoption.source import (
     ClusterApiOptions,
     ClusterNotFoundError,
@@ -17,11 +18,12 @@ from nodeyard.cloudprovider.adoption.source import (
     Document,
     ObjectRef,
     PoolSource,
+    ReadOptions,
 )
 from nodeyard.function.composite import Composite, Input, provider_of, read_composite, read_input
 from nodeyard.function.wrapping import as_desired, is_ours, manifest_of, wrap
 from nodeyard.model.settings import Settings
-from nodeyard.util.errors import InputError
+from nodeyard.util.errors import CloudError, InputError
 from nodeyard.util.wording import count
 
 
@@ -93,7 +95,8 @@ class _Composition:
         )
         credentials = CredentialSources(self._step_secret(source), composite.cloud_provider_config, self._look_up)
         try:
-            pools = source.as_cluster_api(composite.cluster, options, credentials, self._call.deadline)
+            wanted = ReadOptions("capi", credentials=credentials, deadline=self._call.deadline)
+            reading = source.read(composite.cluster, wanted)
         except _NotFetchedYetError as waiting:
             # Crossplane discards this answer; one too old to fetch requirements would act on it.
             self._answer.resources = {key: as_desired(each) for key, each in self._existing.items()}
@@ -104,6 +107,9 @@ class _Composition:
                 raise
             self._answer.summary = self._nothing_to_add(f"the cluster does not exist yet ({error})")
         else:
+            if reading.unread:
+                raise CloudError(f"{reading.unread[0].subject}: {reading.unread[0].reason}")
+            pools = convert_apart(reading.pools, lambda pool, stem: source.to_cluster_api(pool, stem, options))
             self._add(pools, composite, step)
 
     def _add(self, pools: list[Converted], composite: Composite, step: Input) -> None:

@@ -30,6 +30,15 @@ IMPORT_SKIPPED = Rule(
     source=f"{KARPENTER_DOCS}/getting-started/migrating-from-cas/_index.md",
 )
 
+IMPORT_UNREAD = Rule(
+    id="import-unread",
+    severity="error",
+    summary="`import` could not read a pool.",
+    text="The other pools were imported, and the status is 3, because the manifests do not cover the whole cluster.",
+    fix="Import again, or leave the pool out with `--skip-pool`.",
+    source=f"{KARPENTER_DOCS}/getting-started/migrating-from-cas/_index.md",
+)
+
 IMPORT_UNSETTLED = Rule(
     id="import-unsettled",
     severity="warning",

@@ -1,6 +1,6 @@
 import pytest
 
-from nodeyard.aws.pools.nodegroup import NodeGroup
+from nodeyard.aws.pools.replies import node_group_of
 
 
 @pytest.fixture
@@ -22,6 +22,6 @@ def node_group():
         template = None if data is None else {"LaunchTemplateName": "t", "VersionNumber": 3, "LaunchTemplateData": data}
         described = {"name": cluster, "version": "1.31", "resourcesVpcConfig": {"clusterSecurityGroupId": "sg-0"}}
         generated = {"ImageId": "ami-9"} if generated is None else generated
-        return NodeGroup(described, group | fields, list(scaling), template, generated, image or {})
+        return node_group_of(described, group | fields, list(scaling), template, generated, image or {})
 
     return make

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from nodeyard.aws.pools.karpenter import to_karpenter
+from nodeyard.aws.pools.nodegroup import EksCluster
+from nodeyard.cloudprovider.adoption.source import KarpenterOptions
 
 BOTTLEROCKET = {"amiType": "BOTTLEROCKET_x86_64", "releaseVersion": "1.35.0-af533f46"}
 
@@ -13,7 +15,7 @@ BOTTLEROCKET = {"amiType": "BOTTLEROCKET_x86_64", "releaseVersion": "1.35.0-af53
 @pytest.fixture
 def convert(node_group):
     def run(**fields):
-        converted = to_karpenter(node_group(**fields), "web", "")
+        converted = to_karpenter(node_group(**fields), "web", KarpenterOptions())
         pool, node_class = [document["spec"] for document in converted.documents] or [None, None]
         return SimpleNamespace(
             pool=pool,
@@ -172,7 +174,9 @@ def test_a_custom_images_root_is_marked_where_karpenter_would_count_another_disk
     [({"NetworkInterfaces": [{"Groups": ["sg-7"]}]}, {"id": "sg-7"}), ({}, {"tags": {"aws:eks:cluster-name": "demo"}})],
 )
 def test_a_cluster_that_names_no_security_group(node_group, generated, term):
-    converted = to_karpenter(replace(node_group(generated=generated), cluster={"name": "demo"}), "web", "")
+    converted = to_karpenter(
+        replace(node_group(generated=generated), cluster=EksCluster("demo")), "web", KarpenterOptions()
+    )
     assert converted.documents[1]["spec"]["securityGroupSelectorTerms"] == [term]
     assert ("launchTemplate.SecurityGroupIds" in {each.field for each in converted.findings}) == ("tags" in term)
 

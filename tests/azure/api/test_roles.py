@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from nodeyard.azure.cloud import Azure
-from nodeyard.cloudprovider.adoption.source import ClusterAddress
+from nodeyard.cloudprovider.adoption.source import ClusterAddress, ReadOptions
 from tests.rig.azure import sample
 from tests.rig.azure.leader import Leader, claim, node_class, settings
 
@@ -31,7 +31,7 @@ def test_reading_facts(arm):
 
 def test_importing(arm):
     arm.role = role("import")
-    Azure().pool_source.as_karpenter(ClusterAddress(name=sample.CLUSTER, resource_group=sample.GROUP), "")
+    Azure().pool_source.read(ClusterAddress(name=sample.CLUSTER, resource_group=sample.GROUP), ReadOptions("karpenter"))
     assert taken(arm) == role("import")
 
 

@@ -13,7 +13,14 @@ from nodeyard.aws.api.facts.cluster import NO_CLUSTER, describe_cluster
 from nodeyard.aws.api.roles import signed_in
 from nodeyard.aws.pools.credentials import SignIn
 from nodeyard.aws.pools.nodegroup import NodeGroup
-from nodeyard.cloudprovider.adoption.source import ClusterAddress, ClusterNotFoundError, check_deadline
+from nodeyard.aws.pools.replies import node_group_of
+from nodeyard.cloudprovider.adoption.source import (
+    ClusterAddress,
+    ClusterNotFoundError,
+    Reading,
+    ReadOptions,
+    check_deadline,
+)
 from nodeyard.util.parallel import parallel_map
 
 _NAMES_A_CALL = 50
@@ -29,14 +36,16 @@ class _Version(NamedTuple):
 
 
 class NodeGroupReader:
-    def __init__(self, address: ClusterAddress, sign_in: SignIn, deadline: float | None) -> None:
-        self._cluster, self._deadline = address.name, deadline
+    def __init__(self, address: ClusterAddress, sign_in: SignIn, options: ReadOptions) -> None:
+        self._cluster, self._deadline, self._options = address.name, options.deadline, options
         self._session = signed_in(address.region, sign_in)
 
-    def cluster(self) -> Json:
-        return describe_cluster(self._session, self._cluster)
+    def read(self) -> Reading[NodeGroup]:
+        is_described = self._options.target == "karpenter"
+        cluster = describe_cluster(self._session, self._cluster) if is_described else {"name": self._cluster}
+        return Reading(self._node_groups(cluster))
 
-    def node_groups(self, cluster: Json) -> list[NodeGroup]:
+    def _node_groups(self, cluster: Json) -> list[NodeGroup]:
         """Return them sorted by name. One deleted since it was listed is skipped; any other failure is raised."""
         groups = {group["nodegroupName"]: group for group in parallel_map(self._describe, self._names()) if group}
         scaling = self._scaling_groups(groups)
@@ -46,7 +55,7 @@ class NodeGroupReader:
         image_ids = {name: dig(versions.get(own[name]), "LaunchTemplateData", "ImageId") for name in groups}
         images = self._images({name: [image] for name, image in image_ids.items() if image})
         return [
-            NodeGroup(
+            node_group_of(
                 cluster,
                 group,
                 scaling[name],

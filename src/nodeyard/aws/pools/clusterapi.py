@@ -2,11 +2,12 @@
 
 from nodeyard.apis.unstructured import Json, dig
 from nodeyard.aws.pools.clusterapi_template import launch_template
-from nodeyard.aws.pools.nodegroup import GROUP_DEFAULTS, GROUP_FIELDS, NodeGroup
+from nodeyard.aws.pools.nodegroup import LaunchTemplate, NodeGroup
+from nodeyard.aws.pools.uncarried import GROUP_DEFAULTS, GROUP_FIELDS, conversion_warnings, whole_taints
 from nodeyard.capi.names import INFRASTRUCTURE_GROUP, MACHINE_POOL, PAUSED
 from nodeyard.capi.objects import machine_pool, metadata
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
-from nodeyard.cloudprovider.adoption.manifests import in_key_order, renamed, tidy
+from nodeyard.cloudprovider.adoption.manifests import in_key_order, tidy
 from nodeyard.cloudprovider.adoption.objectnames import name_by_kind
 from nodeyard.cloudprovider.adoption.source import ClusterApiOptions, Converted
 
@@ -35,12 +36,12 @@ IMAGE_TYPES = frozenset(
     ]
 )
 _READY = ("ACTIVE", "UPDATING", "DEGRADED")
-_CARRIED = GROUP_FIELDS | {"remoteAccess", "nodeRepairConfig.enabled"}
+_EFFECTS = {"NoSchedule": "no-schedule", "NoExecute": "no-execute", "PreferNoSchedule": "prefer-no-schedule"}
 
 
 def to_cluster_api(node_group: NodeGroup, stem: str, options: ClusterApiOptions) -> Converted:
-    warnings = node_group.conversion_warnings(f"an {KIND}")
-    cluster = node_group.cluster["name"]
+    warnings = conversion_warnings(node_group, f"an {KIND}")
+    cluster = node_group.cluster.name
     name = name_by_kind(cluster, KIND, stem, options.name_prefix)
     spec = _spec(node_group, dig(options.earlier.get(name), "spec") or {}, warnings)
     annotations = {PAUSED: "true", **_without_a_field(node_group, warnings)}
@@ -51,10 +52,10 @@ def to_cluster_api(node_group: NodeGroup, stem: str, options: ClusterApiOptions)
             "metadata": metadata(name, cluster, options, annotations),
             "spec": spec,
             "status": {
-                "ready": node_group.group.get("status") in _READY,
+                "ready": node_group.status in _READY,
                 "replicas": len(spec["providerIDList"]),
-                "launchTemplateID": dig(node_group.group, "launchTemplate", "id"),
-                "launchTemplateVersion": dig(node_group.group, "launchTemplate", "version"),
+                "launchTemplateID": dig(node_group.others, "launchTemplate", "id"),
+                "launchTemplateVersion": dig(node_group.others, "launchTemplate", "version"),
             },
         }
     )
@@ -63,11 +64,11 @@ def to_cluster_api(node_group: NodeGroup, stem: str, options: ClusterApiOptions)
         cluster,
         infrastructure,
         options,
-        replicas=dig(node_group.group, "scalingConfig", "desiredSize"),
-        version=node_group.group.get("version"),
+        replicas=node_group.desired_size,
+        version=node_group.version,
         replica_manager="external-autoscaler",
     )
-    warnings.rest(node_group.group, _CARRIED, GROUP_DEFAULTS)
+    warnings.rest(node_group.others, GROUP_FIELDS, GROUP_DEFAULTS)
     warnings.caveat(
         f"each {KIND} is paused, which makes it observe-only: once unpaused, deleting it deletes the real node group",
         "before unpausing, tag the group kubernetes.io/cluster/<cluster> and, if it has a launch template, give the "
@@ -77,34 +78,28 @@ def to_cluster_api(node_group: NodeGroup, stem: str, options: ClusterApiOptions)
 
 
 def _spec(node_group: NodeGroup, earlier: Json, warnings: ConversionWarnings) -> Json:
-    group = node_group.group
-    path, role = node_group.role
     # The provider's webhook rejects these two beside a launch template.
-    untemplated = {"instanceType": next(iter(node_group.instance_types), None), "diskSize": group.get("diskSize")}
+    untemplated = {"instanceType": next(iter(node_group.instance_types), None), "diskSize": node_group.disk_size_gib}
     return {
         "eksNodegroupName": node_group.name,
         **_image(node_group, warnings),
         "capacityType": _capacity_type(node_group, warnings),
         **({"awsLaunchTemplate": launch_template(node_group, warnings)} if node_group.template else untemplated),
-        "scaling": renamed(group.get("scalingConfig"), {"minSize": "minSize", "maxSize": "maxSize"}),
-        "updateConfig": _update_config(group.get("updateConfig") or {}),
-        "nodeRepairConfig": {"enabled": dig(group, "nodeRepairConfig", "enabled")},
-        "roleName": role or None,
-        "rolePath": None if path == "/" else path,
+        "scaling": {"minSize": node_group.min_size, "maxSize": node_group.max_size},
+        "updateConfig": _update_config(node_group),
+        "nodeRepairConfig": {"enabled": node_group.repairs_nodes},
+        "roleName": node_group.role_name,
+        "rolePath": None if node_group.role_path == "/" else node_group.role_path,
         "availabilityZones": _zones(node_group, earlier, warnings),
-        "subnetIDs": _immutable(set(group.get("subnets", [])), earlier.get("subnetIDs", [])),
-        "remoteAccess": _remote_access(group.get("remoteAccess") or {}),
-        "labels": in_key_order(group.get("labels")),
+        "subnetIDs": _immutable(set(node_group.subnets), earlier.get("subnetIDs", [])),
+        "remoteAccess": _remote_access(node_group),
+        "labels": in_key_order(node_group.labels),
         "taints": [
-            {"key": key, "value": value, "effect": effect.lower().replace("_", "-")}
-            for key, value, effect in node_group.taints(warnings)
+            {"key": key, "value": value, "effect": _EFFECTS[effect]}
+            for key, value, effect in whole_taints(node_group, warnings)
         ],
-        "additionalTags": {k: v for k, v in in_key_order(group.get("tags")).items() if not k.startswith("aws:")},
-        "providerIDList": sorted(
-            f"aws:///{instance['AvailabilityZone']}/{instance['InstanceId']}"
-            for scaling in node_group.scaling_groups
-            for instance in scaling.get("Instances", [])
-        ),
+        "additionalTags": {k: v for k, v in in_key_order(node_group.tags).items() if not k.startswith("aws:")},
+        "providerIDList": sorted(each for scaling in node_group.scaling_groups for each in scaling.provider_ids),
     }
 
 
@@ -114,19 +109,18 @@ def _image(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
             "amiType", f"an {KIND} does not know the image type {node_group.image_type}, so CUSTOM is written"
         )
         return {"amiType": "CUSTOM"}
-    release = None if node_group.image_type == "CUSTOM" else node_group.group.get("releaseVersion")
+    release = None if node_group.image_type == "CUSTOM" else node_group.release_version
     return {"amiType": node_group.image_type, "amiVersion": release}
 
 
 def _capacity_type(node_group: NodeGroup, warnings: ConversionWarnings) -> str:
-    kind = node_group.group.get("capacityType", "ON_DEMAND")
+    kind = node_group.capacity_type
     if kind not in ("ON_DEMAND", "SPOT"):
         warnings.differs("capacityType", f"an {KIND} does not know the capacity type {kind}, so onDemand is written")
     return "spot" if kind == "SPOT" else "onDemand"
 
 
 def _zones(node_group: NodeGroup, earlier: Json, warnings: ConversionWarnings) -> list[str]:
-    zones = {zone for scaling in node_group.scaling_groups for zone in scaling.get("AvailabilityZones", [])}
     if not node_group.scaling_groups:
         warnings.dropped("resources.autoScalingGroups", "none was found, so zones and instances are unknown")
     elif "eksNodegroupName" in earlier and "availabilityZones" not in earlier:
@@ -134,7 +128,7 @@ def _zones(node_group: NodeGroup, earlier: Json, warnings: ConversionWarnings) -
         reason = "the object was written before they were known, and the field is immutable; the subnets imply them"
         warnings.dropped("autoScalingGroup.AvailabilityZones", reason)
         return []
-    return _immutable(zones, earlier.get("availabilityZones", []))
+    return _immutable(set(node_group.zones), earlier.get("availabilityZones", []))
 
 
 def _immutable(values: set[str], earlier: list[str]) -> list[str]:
@@ -142,15 +136,17 @@ def _immutable(values: set[str], earlier: list[str]) -> list[str]:
     return earlier if not values or set(earlier) == values else sorted(values)
 
 
-def _update_config(config: Json) -> Json:
+def _update_config(node_group: NodeGroup) -> Json:
     """The provider's webhook wants exactly one of the two, or no object at all."""
-    return next(({key: config[key]} for key in ("maxUnavailable", "maxUnavailablePercentage") if config.get(key)), {})
+    if node_group.max_unavailable:
+        return {"maxUnavailable": node_group.max_unavailable}
+    return {"maxUnavailablePercentage": node_group.max_unavailable_percentage or None}
 
 
-def _remote_access(access: Json) -> Json:
-    sources = sorted(access.get("sourceSecurityGroups") or [])
-    open_to_all = bool(access.get("ec2SshKey")) and not sources
-    return {"sshKeyName": access.get("ec2SshKey"), "sourceSecurityGroups": sources, "public": open_to_all or None}
+def _remote_access(node_group: NodeGroup) -> Json:
+    sources = sorted(node_group.ssh_source_groups)
+    open_to_all = bool(node_group.ssh_key) and not sources
+    return {"sshKeyName": node_group.ssh_key, "sourceSecurityGroups": sources, "public": open_to_all or None}
 
 
 def _without_a_field(node_group: NodeGroup, warnings: ConversionWarnings) -> dict[str, str | None]:
@@ -161,11 +157,11 @@ def _without_a_field(node_group: NodeGroup, warnings: ConversionWarnings) -> dic
         message = f"an {KIND} holds one instance type, {types[0]}; the annotation nodeyard/instance-types lists all"
         warnings.differs("instanceTypes", f"{message}: {', '.join(types)}")
     if node_group.template:
-        annotations["nodeyard/instance-profile"] = _profile(node_group.data) or _profile(node_group.generated)
+        annotations["nodeyard/instance-profile"] = _profile(node_group.own) or _profile(node_group.generated)
     return annotations
 
 
-def _profile(data: Json) -> str | None:
-    profile = data.get("IamInstanceProfile", {})
+def _profile(template: LaunchTemplate) -> str | None:
+    profile = template.others.get("IamInstanceProfile", {})
     name: str | None = profile.get("Name")
     return name if name and not name.startswith("eks-") else profile.get("Arn")

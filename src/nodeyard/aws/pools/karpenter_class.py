@@ -3,20 +3,11 @@
 from nodeyard.apis.unstructured import Json, dig
 from nodeyard.aws.pools.karpenter_image import Image
 from nodeyard.aws.pools.karpenter_userdata import user_data
-from nodeyard.aws.pools.nodegroup import TEMPLATE_DEFAULTS, TEMPLATE_FIELDS, NodeGroup, device_field, ebs_devices
+from nodeyard.aws.pools.nodegroup import Ami, LaunchTemplate, NodeGroup
+from nodeyard.aws.pools.uncarried import TEMPLATE_DEFAULTS, TEMPLATE_FIELDS, device_field, report_other_devices
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import in_key_order, renamed
 
-_EBS = {
-    "VolumeType": "volumeType",
-    "Iops": "iops",
-    "Throughput": "throughput",
-    "Encrypted": "encrypted",
-    "KmsKeyId": "kmsKeyID",
-    "SnapshotId": "snapshotID",
-    "VolumeInitializationRate": "volumeInitializationRate",
-    "DeleteOnTermination": "deleteOnTermination",
-}
 _LARGEST_VOLUME = 59000
 _METADATA = {
     "HttpEndpoint": "httpEndpoint",
@@ -45,14 +36,14 @@ _CARRIED = TEMPLATE_FIELDS | {
 
 
 def node_class_spec(node_group: NodeGroup, image: Image, warnings: ConversionWarnings) -> Json:
-    data = node_group.data
-    warnings.rest(data, _CARRIED, TEMPLATE_DEFAULTS, "launchTemplate.")
+    data = node_group.own.others
+    warnings.rest(data | {"KeyName": node_group.own.key_name}, _CARRIED, TEMPLATE_DEFAULTS, "launchTemplate.")
     interface = _first_interface(data, warnings)
     return {
-        "role": node_group.role[1],
+        "role": node_group.role_name,
         "amiFamily": None if "alias" in image.term else image.family,
         "amiSelectorTerms": [image.term],
-        "subnetSelectorTerms": [{"id": subnet} for subnet in sorted(node_group.group.get("subnets", []))],
+        "subnetSelectorTerms": [{"id": subnet} for subnet in sorted(node_group.subnets)],
         "securityGroupSelectorTerms": _security_group_terms(node_group, warnings),
         "capacityReservationSelectorTerms": _reservations(node_group, warnings),
         "placementGroupSelector": _placement_group(data.get("Placement", {})),
@@ -64,7 +55,7 @@ def node_class_spec(node_group: NodeGroup, image: Image, warnings: ConversionWar
         "detailedMonitoring": dig(data, "Monitoring", "Enabled"),
         "cpuOptions": {"nestedVirtualization": dig(data, "CpuOptions", "NestedVirtualization")},
         "tags": _tags(data, warnings),
-        "userData": user_data(data, image.family, warnings),
+        "userData": user_data(node_group.own.user_data, image.family, warnings),
     }
 
 
@@ -73,16 +64,16 @@ def _security_group_terms(node_group: NodeGroup, warnings: ConversionWarnings) -
         return [{"id": group} for group in groups]
     message = "no security group's id is known, so the cluster's own is selected by the tag that EKS gives it"
     warnings.differs("launchTemplate.SecurityGroupIds", message, "see what it matches with plan --live")
-    return [{"tags": {"aws:eks:cluster-name": node_group.cluster["name"]}}]
+    return [{"tags": {"aws:eks:cluster-name": node_group.cluster.name}}]
 
 
 def _reservations(node_group: NodeGroup, warnings: ConversionWarnings) -> list[Json]:
-    if node_group.group.get("capacityType") == "CAPACITY_BLOCK":
-        return [{"id": node_group.reservation}]
-    if node_group.reservation:
+    if node_group.capacity_type == "CAPACITY_BLOCK":
+        return [{"id": node_group.own.reservation}]
+    if node_group.own.reservation:
         warnings.dropped(
             "launchTemplate.CapacityReservationSpecification",
-            f"Karpenter uses {node_group.reservation} only for the capacity type reserved",
+            f"Karpenter uses {node_group.own.reservation} only for the capacity type reserved",
             "allow reserved in the NodePool, and select the reservation in capacityReservationSelectorTerms",
         )
     return []
@@ -105,11 +96,11 @@ def _first_interface(data: Json, warnings: ConversionWarnings) -> Json:
 
 
 def _disks(node_group: NodeGroup, family: str, warnings: ConversionWarnings) -> list[Json]:
-    if node_group.data.get("BlockDeviceMappings"):
-        return _mappings(node_group, node_group.data, warnings)
-    if size := node_group.group.get("diskSize"):
+    if node_group.own.volumes or node_group.own.other_devices:
+        return _mappings(node_group, node_group.own, warnings)
+    if size := node_group.disk_size_gib:
         return _sized_disks(node_group, size, family, warnings)
-    if node_group.generated.get("BlockDeviceMappings"):
+    if node_group.generated.volumes:
         return _mappings(node_group, node_group.generated, warnings)
     if family != "Custom":
         message = "the group takes its disks from the image; new nodes get Karpenter's default, encrypted gp3 volumes"
@@ -122,36 +113,47 @@ def _sized_disks(node_group: NodeGroup, size: int, family: str, warnings: Conver
     sizes = {"/dev/sda1" if family.startswith("Windows") else "/dev/xvda": size}
     if family == "Bottlerocket":
         sizes = {"/dev/xvda": 4, "/dev/xvdb": size}
-    in_use = {dig(mapping, "Ebs", "VolumeType") for mapping in node_group.generated.get("BlockDeviceMappings", [])}
-    if others := sorted(in_use - {None, "gp3"}):
+    in_use = {volume.type for volume in node_group.generated.volumes if volume.type}
+    if others := sorted(in_use - {"gp3"}):
         warnings.differs("diskSize", f"the group's volumes are {', '.join(others)}; new nodes get gp3")
     return [{"deviceName": name, "ebs": {"volumeSize": f"{gib}Gi", "volumeType": "gp3"}} for name, gib in sizes.items()]
 
 
-def _mappings(node_group: NodeGroup, data: Json, warnings: ConversionWarnings) -> list[Json]:
-    of_image = {
-        each["DeviceName"]: dig(each, "Ebs", "VolumeSize") for each in node_group.image.get("BlockDeviceMappings", [])
-    }
+def _mappings(node_group: NodeGroup, template: LaunchTemplate, warnings: ConversionWarnings) -> list[Json]:
+    image = node_group.image or Ami()
+    of_image = {volume.device: volume.size_gib for volume in image.volumes}
+    report_other_devices(template, warnings)
     mappings: list[Json] = []
-    for name, ebs in ebs_devices(data, warnings):
-        size = ebs.get("VolumeSize") or (None if ebs.get("SnapshotId") else of_image.get(name))
-        if not (size or ebs.get("SnapshotId")) or (size or 0) > _LARGEST_VOLUME:
+    for volume in template.volumes:
+        name = volume.device
+        size = volume.size_gib or (None if volume.snapshot else of_image.get(name))
+        if not (size or volume.snapshot) or (size or 0) > _LARGEST_VOLUME:
             reason = f"Karpenter wants a snapshot or a size of up to {_LARGEST_VOLUME} GiB"
             warnings.dropped(device_field(name), reason, "add the device, with a size, to spec.blockDeviceMappings")
             continue
-        settings = {key: value for key, value in renamed(ebs, _EBS).items() if value != ""}
-        mappings.append({"deviceName": name, "ebs": {"volumeSize": f"{size}Gi" if size else None, **settings}})
-        warnings.rest(ebs, {*_EBS, "VolumeSize"}, prefix=f"{device_field(name)}.")
+        ebs = {
+            "volumeSize": f"{size}Gi" if size else None,
+            "volumeType": volume.type,
+            "iops": volume.iops,
+            "throughput": volume.throughput,
+            "encrypted": volume.encrypted,
+            "kmsKeyID": volume.kms_key,
+            "snapshotID": volume.snapshot,
+            "volumeInitializationRate": volume.initialization_rate,
+            "deleteOnTermination": volume.delete_on_termination,
+        }
+        mappings.append({"deviceName": name, "ebs": ebs})
+        warnings.rest(volume.others, (), prefix=f"{device_field(name)}.")
     # Of a custom image, Karpenter counts the last volume as the pods' disk unless another is marked.
     for mapping in mappings[:-1]:
-        if node_group.image_type == "CUSTOM" and mapping["deviceName"] == node_group.image.get("RootDeviceName"):
+        if node_group.image_type == "CUSTOM" and mapping["deviceName"] == image.root_device:
             mapping["rootVolume"] = True
     return mappings
 
 
 def _metadata_options(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
-    options = renamed(node_group.generated.get("MetadataOptions"), _METADATA) | renamed(
-        node_group.data.get("MetadataOptions"), _METADATA
+    options = renamed(node_group.generated.others.get("MetadataOptions"), _METADATA) | renamed(
+        node_group.own.others.get("MetadataOptions"), _METADATA
     )
     defaults = {
         "httpPutResponseHopLimit": "a hop limit of 1, which cuts pods off from the instance's credentials",

@@ -62,7 +62,7 @@ def _custom_term(node_group: NodeGroup, warnings: ConversionWarnings) -> dict[st
         "a custom image joins the cluster through its own user data, to which Karpenter adds nothing",
         "have it set the NodePool's labels and taints, and the taint karpenter.sh/unregistered:NoExecute",
     )
-    if node_group.image.get("Platform") == "windows":
+    if node_group.image and node_group.image.is_windows:
         message = "the image is Windows, but Karpenter takes the family Custom for Linux"
         warnings.differs(
             "amiType", message, "set amiFamily to Windows2019, Windows2022 or Windows2025, and the NodePool's os"
@@ -71,7 +71,7 @@ def _custom_term(node_group: NodeGroup, warnings: ConversionWarnings) -> dict[st
 
 
 def _eks_optimized_term(node_group: NodeGroup, family: str, warnings: ConversionWarnings) -> dict[str, str] | None:
-    alias = None if node_group.data.get("ImageId") else _alias(node_group, family)
+    alias = None if node_group.own.image_id else _alias(node_group, family)
     mismatch = _alias_mismatch(node_group, family)
     if node_group.image_id and (alias is None or mismatch):
         reason = mismatch or "no alias names it"
@@ -93,13 +93,13 @@ def _alias(node_group: NodeGroup, family: str) -> str | None:
         return f"{family.lower()}@latest"
     # Bottlerocket's release is its own version and a commit; Amazon Linux's is Kubernetes's version and a date.
     pattern = r"(\d+\.\d+\.\d+)-[0-9a-f]+" if family == "Bottlerocket" else r"[\d.]+-(\d{8})"
-    release = re.fullmatch(pattern, node_group.group.get("releaseVersion", ""))
+    release = re.fullmatch(pattern, node_group.release_version or "")
     return f"{family.lower()}@v{release[1]}" if release else None
 
 
 def _alias_mismatch(node_group: NodeGroup, family: str) -> str | None:
     """An alias stands for the cluster's Kubernetes version, in the variant that suits each instance type."""
-    own, clusters = node_group.group.get("version"), node_group.cluster.get("version")
+    own, clusters = node_group.version, node_group.cluster.version
     if own and clusters and own != clusters:
         return f"the group runs Kubernetes {own} and the cluster {clusters}"
     variant = next((variant for word, variant in _VARIANTS.items() if word in node_group.image_type), "standard")

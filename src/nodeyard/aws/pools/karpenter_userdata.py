@@ -6,7 +6,6 @@ import io
 import re
 import zlib
 
-from nodeyard.apis.unstructured import Json
 from nodeyard.aws.launchtemplate.launches import EC2_USER_DATA_LIMIT
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 
@@ -15,8 +14,8 @@ _GZIP = b"\x1f\x8b"
 _POWERSHELL = re.compile(r"<powershell>(?:\r?\n)?(.*)</powershell>", re.DOTALL)
 
 
-def user_data(data: Json, family: str, warnings: ConversionWarnings) -> str | None:
-    text = _text(data["UserData"], warnings) if data.get("UserData") else None
+def user_data(encoded: str | None, family: str, warnings: ConversionWarnings) -> str | None:
+    text = _text(encoded, warnings) if encoded else None
     if text is None:
         return None
     message = "the user data is now plain text in spec.userData, and may hold secrets"

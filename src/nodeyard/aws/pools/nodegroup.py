@@ -1,185 +1,140 @@
-"""A managed node group as read from EKS, Auto Scaling and EC2, and the readings of it that both targets share."""
+"""An EKS managed node group.
 
+`replies.py` fills it from the cloud, and an AWSManagedMachinePool fills it from a manifest. Both targets of `import`
+read it, as do `plan`, `check` and `diff`. Enumerations are spelled as EKS spells them, and None means "not said".
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from nodeyard.apis.unstructured import Json
-from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
+from nodeyard.cloudprovider.adoption.description import NodeTaint
 
-# Both targets carry these fields of a node group, or else the fields only describe it and set nothing.
-GROUP_FIELDS = frozenset(
-    [
-        "nodegroupName",
-        "nodegroupArn",
-        "clusterName",
-        "createdAt",
-        "modifiedAt",
-        "status",
-        "health",
-        "resources",
-        "version",
-        "releaseVersion",
-        "capacityType",
-        "scalingConfig",
-        "instanceTypes",
-        "subnets",
-        "amiType",
-        "nodeRole",
-        "labels",
-        "taints",
-        "diskSize",
-        "launchTemplate",
-        "tags",
-        "updateConfig.maxUnavailable",
-        "updateConfig.maxUnavailablePercentage",
-    ]
-)
-GROUP_DEFAULTS = {"updateConfig.updateStrategy": "DEFAULT"}
-TEMPLATE_FIELDS = frozenset(
-    [
-        "ImageId",
-        "InstanceType",
-        "SecurityGroupIds",
-        "NetworkInterfaces.Groups",
-        "NetworkInterfaces.DeviceIndex",
-        "NetworkInterfaces.NetworkCardIndex",
-        "NetworkInterfaces.DeleteOnTermination",
-        "NetworkInterfaces.Description",
-        "BlockDeviceMappings",
-        "UserData",
-        "Operator",
-        "EbsOptimized",
-        "InstanceMarketOptions.MarketType",
-        "MetadataOptions.State",
-        "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId",
-    ]
-)
-TEMPLATE_DEFAULTS = {
-    "Placement.Tenancy": "default",
-    "NetworkInterfaces.InterfaceType": "interface",
-    "MetadataOptions.InstanceMetadataTags": "disabled",
-    "CapacityReservationSpecification.CapacityReservationPreference": "open",
-    "MaintenanceOptions.AutoRecovery": "default",
-    "PrivateDnsNameOptions.HostnameType": "ip-name",
-}
-_EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
-_ATTACHMENTS = (
-    "LoadBalancerNames",
-    "TargetGroupARNs",
-    "TrafficSources",
-    "WarmPoolConfiguration",
-    "MaxInstanceLifetime",
-)
+# This maps EKS's capacity types to the values of `karpenter.sh/capacity-type`.
+CAPACITY_TYPES = {"ON_DEMAND": "on-demand", "SPOT": "spot", "CAPACITY_BLOCK": "reserved"}
 
 
 @dataclass(frozen=True)
+class EksCluster:
+    name: str
+    version: str | None = None
+    security_group: str | None = None
+    """EKS adds this group to nodes whose launch template names none."""
+    ip_family: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Volume:
+    device: str
+    size_gib: int | None = None
+    type: str | None = None
+    iops: int | None = None
+    throughput: int | None = None
+    encrypted: bool | None = None
+    kms_key: str | None = None
+    snapshot: str | None = None
+    initialization_rate: int | None = None
+    delete_on_termination: bool | None = None
+    others: Json = field(default_factory=dict)
+    """The remaining fields of EC2's `Ebs`, under EC2's names."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchTemplate:
+    """One version of a launch template."""
+
+    id: str | None = None
+    name: str | None = None
+    version: int | None = None
+    image_id: str | None = None
+    instance_type: str | None = None
+    volumes: tuple[Volume, ...] = ()
+    other_devices: tuple[str, ...] = ()
+    """The names of the mapped devices that are not EBS volumes."""
+    security_groups: tuple[str, ...] = ()
+    """Those of the instance, then those of its network interfaces."""
+    key_name: str | None = None
+    reservation: str | None = None
+    user_data: str | None = field(default=None, repr=False)
+    """It is in base64, as EC2 holds it."""
+    others: Json = field(default_factory=dict)
+    """The remaining fields of EC2's `LaunchTemplateData`, under EC2's names."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ami:
+    """What EC2 says of the image that a launch template names."""
+
+    name: str | None = None
+    root_device: str | None = None
+    is_windows: bool = False
+    volumes: tuple[Volume, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScalingGroup:
+    """An Auto Scaling group that EKS made for a node group."""
+
+    provider_ids: tuple[str, ...] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)
+    propagated_tags: Mapping[str, str] = field(default_factory=dict)
+    """Those of its tags that its instances get."""
+    others: Json = field(default_factory=dict)
+    """The remaining fields of Auto Scaling's `AutoScalingGroup`, under its names."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class NodeGroup:
-    """Replies as the APIs give them."""
+    name: str
+    cluster: EksCluster
+    version: str | None = None
+    release_version: str | None = None
+    image_type: str = "CUSTOM"
+    capacity_type: str = "ON_DEMAND"
+    instance_types: tuple[str, ...] = ()
+    """These are in order of preference, wherever they were named: in the group, in its template, or by EKS."""
+    min_size: int | None = None
+    max_size: int | None = None
+    desired_size: int | None = None
+    disk_size_gib: int | None = None
+    subnets: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ()
+    role_name: str | None = None
+    role_path: str = "/"
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[NodeTaint, ...] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)
+    max_unavailable: int | None = None
+    max_unavailable_percentage: int | None = None
+    ssh_key: str | None = None
+    ssh_source_groups: tuple[str, ...] = ()
+    repairs_nodes: bool | None = None
+    template: LaunchTemplate | None = None
+    """The user's launch template, at the version in use."""
 
-    cluster: Json
-    group: Json
-    scaling_groups: list[Json] = field(default_factory=list)
-    template: Json | None = field(default=None, repr=False)
-    """The version in use of the user's launch template."""
-    generated: Json = field(default_factory=dict, repr=False)
-    """The data of the template that EKS made. Its user data is EKS's bootstrap, never to be carried."""
-    image: Json = field(default_factory=dict)
+    # Only the cloud knows the fields from here on.
+    status: str = "ACTIVE"
+    health_issues: tuple[str, ...] = ()
+    scaling_groups: tuple[ScalingGroup, ...] = ()
+    generated: LaunchTemplate = field(default_factory=LaunchTemplate)
+    """The template that EKS made and launches from. Its user data holds EKS's bootstrap, and is never carried."""
+    lost_template: str | None = None
+    """This names the user's launch template if it was deleted. `template` is then EKS's copy, without user data."""
+    image: Ami | None = None
     """The image that the user's template names, if it is still listed."""
+    others: Json = field(default_factory=dict)
+    """The remaining fields of EKS's `Nodegroup`, under EKS's names."""
 
     @property
-    def name(self) -> str:
-        return str(self.group["nodegroupName"])
-
-    @property
-    def data(self) -> Json:
-        return dict((self.template or {}).get("LaunchTemplateData", {}))
-
-    @property
-    def image_type(self) -> str:
-        return str(self.group.get("amiType") or "CUSTOM")
+    def own(self) -> LaunchTemplate:
+        """The user's launch template, which is empty if there is none."""
+        return self.template or LaunchTemplate()
 
     @property
     def image_id(self) -> str | None:
-        return self.data.get("ImageId") or self.generated.get("ImageId")
+        return self.own.image_id or self.generated.image_id
 
     @property
-    def instance_types(self) -> list[str]:
-        """Where the user named none, what EKS chose shows in the Auto Scaling group or its template."""
-        overrides = [
-            override.get("InstanceType")
-            for scaling in self.scaling_groups
-            for override in scaling.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {}).get("Overrides", [])
-        ]
-        places = (
-            self.group.get("instanceTypes") or [],
-            [self.data.get("InstanceType")],
-            overrides,
-            [self.generated.get("InstanceType")],
-        )
-        return next((list(dict.fromkeys(filter(None, names))) for names in places if any(names)), [])
-
-    @property
-    def own_security_groups(self) -> list[str]:
-        return _security_groups(self.data)
-
-    @property
-    def security_groups(self) -> list[str]:
-        """EKS adds the cluster's group only when the template names none."""
-        shared = self.cluster.get("resourcesVpcConfig", {}).get("clusterSecurityGroupId")
-        return self.own_security_groups or ([shared] if shared else _security_groups(self.generated))
-
-    @property
-    def reservation(self) -> str | None:
-        target = self.data.get("CapacityReservationSpecification", {}).get("CapacityReservationTarget", {})
-        return target.get("CapacityReservationId") or None
-
-    @property
-    def role(self) -> tuple[str, str]:
-        """The path and name: `…:role/a/b/name` gives `/a/b/` and `name`."""
-        path, _, name = str(self.group.get("nodeRole", "")).partition(":role")[2].rpartition("/")
-        return f"{path}/", name
-
-    def taints(self, warnings: ConversionWarnings) -> list[tuple[str, str, str]]:
-        """The key, value and effect of each, as EKS writes them. Its API makes all three optional."""
-        whole = []
-        for taint in self.group.get("taints", []):
-            if taint.get("key") and taint.get("effect") in _EFFECTS:
-                whole.append((taint["key"], taint.get("value", ""), taint["effect"]))
-            else:
-                warnings.dropped(f"taints[{taint.get('key', '')}]", "a taint needs a key and a known effect")
-        return whole
-
-    def conversion_warnings(self, target: str) -> ConversionWarnings:
-        """Start the conversion warnings with what no target carries."""
-        warnings = ConversionWarnings(f"nodegroup/{self.name}", target)
-        status = self.group.get("status", "ACTIVE")
-        if status != "ACTIVE":
-            issues = ", ".join(issue.get("code", "") for issue in self.group.get("health", {}).get("issues", []))
-            warnings.unsettled("status", f"{status} ({issues})" if issues else status)
-        if (own := self.data.get("InstanceType")) and self.instance_types != [own]:
-            message = f"the group names {', '.join(self.instance_types)}, but its launch template names {own}"
-            warnings.differs("launchTemplate.InstanceType", message, "check which the nodes run")
-        for name in _ATTACHMENTS:
-            if any(scaling.get(name) for scaling in self.scaling_groups):
-                warnings.dropped(f"autoScalingGroup.{name}")
-        return warnings
-
-
-def _security_groups(data: Json) -> list[str]:
-    on_interfaces = [group for nic in data.get("NetworkInterfaces", []) for group in nic.get("Groups", [])]
-    return list(dict.fromkeys([*data.get("SecurityGroupIds", []), *on_interfaces]))
-
-
-def ebs_devices(data: Json, warnings: ConversionWarnings) -> list[tuple[str, Json]]:
-    """The device name and settings of each EBS volume of a template; other mappings are reported."""
-    devices = []
-    for mapping in data.get("BlockDeviceMappings", []):
-        name = mapping.get("DeviceName", "")
-        if "Ebs" in mapping:
-            devices.append((name, mapping["Ebs"]))
-        else:
-            warnings.dropped(device_field(name), "only EBS volumes can be expressed")
-    return devices
-
-
-def device_field(name: str) -> str:
-    return f"launchTemplate.BlockDeviceMappings[{name}]"
+    def security_groups(self) -> tuple[str, ...]:
+        shared = self.cluster.security_group
+        return self.own.security_groups or ((shared,) if shared else self.generated.security_groups)

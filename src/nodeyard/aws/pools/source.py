@@ -1,14 +1,19 @@
 """EKS as a source of existing pools. `--help` reads its attributes, so the mappings are imported on use."""
 
-from typing import TYPE_CHECKING
-
 from nodeyard.aws.pools.credentials import SignIn, sign_in_from
-from nodeyard.cloudprovider.adoption.objectnames import convert_apart
-from nodeyard.cloudprovider.adoption.source import ClusterAddress, ClusterApiOptions, Converted, CredentialSources
+from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
+from nodeyard.cloudprovider.adoption.description import Disk, NodeSize, PoolDescription
+from nodeyard.cloudprovider.adoption.source import (
+    ClusterAddress,
+    ClusterApiOptions,
+    Converted,
+    KarpenterOptions,
+    Reading,
+    ReadOptions,
+)
+from nodeyard.model.plan import PoolPlan
+from nodeyard.model.settings import Settings
 from nodeyard.util.errors import needs_extra
-
-if TYPE_CHECKING:
-    from nodeyard.aws.api.nodegroups import NodeGroupReader
 
 
 class EksSource:
@@ -18,29 +23,32 @@ class EksSource:
     setting_names: tuple[str, ...] = ()
     karpenter_setting_names: tuple[str, ...] = ()
 
-    def as_cluster_api(
-        self,
-        cluster: ClusterAddress,
-        options: ClusterApiOptions,
-        credentials: CredentialSources | None = None,
-        deadline: float | None = None,
-    ) -> list[Converted]:
+    def read(self, cluster: ClusterAddress, options: ReadOptions) -> Reading[NodeGroup]:
+        sign_in = sign_in_from(options.credentials) if options.credentials else SignIn()
+        with needs_extra("aws", "reading EKS node groups"):
+            from nodeyard.aws.api.nodegroups import NodeGroupReader
+
+        return NodeGroupReader(cluster, sign_in, options).read()
+
+    def to_cluster_api(self, pool: NodeGroup, stem: str, options: ClusterApiOptions) -> Converted:
         from nodeyard.aws.pools.clusterapi import to_cluster_api
 
-        reader = _reader(cluster, sign_in_from(credentials) if credentials else SignIn(), deadline)
-        groups = reader.node_groups({"name": cluster.name})
-        return convert_apart(groups, lambda group, stem: to_cluster_api(group, stem, options))
+        return to_cluster_api(pool, stem, options)
 
-    def as_karpenter(self, cluster: ClusterAddress, name_prefix: str) -> list[Converted]:
+    def to_karpenter(self, pool: NodeGroup, stem: str, options: KarpenterOptions) -> Converted:
         from nodeyard.aws.pools.karpenter import to_karpenter
 
-        reader = _reader(cluster, SignIn(), None)
-        groups = reader.node_groups(reader.cluster())
-        return convert_apart(groups, lambda group, stem: to_karpenter(group, stem, name_prefix))
+        return to_karpenter(pool, stem, options)
 
+    def describe(self, pool: NodeGroup, settings: Settings) -> PoolDescription:
+        return PoolDescription(
+            node_label=("eks.amazonaws.com/nodegroup", pool.name),
+            capacity_type=CAPACITY_TYPES.get(pool.capacity_type, pool.capacity_type),
+            nodes=pool.desired_size or 0,
+            sizes=tuple(map(NodeSize, pool.instance_types)),
+            labels=pool.labels,
+            taints=pool.taints,
+        )
 
-def _reader(cluster: ClusterAddress, sign_in: SignIn, deadline: float | None) -> "NodeGroupReader":
-    with needs_extra("aws", "reading EKS node groups"):
-        from nodeyard.aws.api.nodegroups import NodeGroupReader
-
-    return NodeGroupReader(cluster, sign_in, deadline)
+    def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
+        return ()

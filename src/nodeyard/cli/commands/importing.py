@@ -11,7 +11,7 @@ from nodeyard.cli.output.console import printable, write
 
 if TYPE_CHECKING:
     from nodeyard.adoption.importing import Imported
-    from nodeyard.cloudprovider.adoption.source import PoolSource
+    from nodeyard.cloudprovider.adoption.source import PoolSource, Target
 
 
 class _Services(click.Group):
@@ -92,7 +92,7 @@ def _service_command(source: "PoolSource") -> click.Command:
         help="The API version of the MachinePools; v1beta2 by default.",
     )
     @setting_options((*source.setting_names, *source.karpenter_setting_names))
-    def service(cluster: str, target: str, out: Path | None, force: bool, name_prefix: str, **flags: Any) -> None:
+    def service(cluster: str, target: "Target", out: Path | None, force: bool, name_prefix: str, **flags: Any) -> None:
         from nodeyard.adoption.importing import import_pools
         from nodeyard.cloudprovider.adoption.source import ClusterAddress, ClusterApiOptions
 

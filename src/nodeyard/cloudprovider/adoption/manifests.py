@@ -1,7 +1,7 @@
 """What imported manifests share on every cloud: no empty fields, and a NodePool that acts like a managed pool."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from nodeyard.apis.labels import CloudLabels, is_label_value, is_qualified_name
@@ -79,8 +79,12 @@ def karpenter_pool(
     most_nodes: int | None,
     budget: str | None,
     warnings: ConversionWarnings,
+    other_requirements: Sequence[Document] = (),
 ) -> list[Document]:
-    """A NodePool of the class's name, then the class. Like a managed pool, it neither expires nor repacks nodes."""
+    """A NodePool of the class's name, then the class. Like a managed pool, it neither expires nor repacks nodes.
+
+    `requirements` holds the allowed values of each label, and `other_requirements` the terms of any other operator.
+    """
     name = node_class["metadata"]["name"]
     if name == "default":
         message = (
@@ -97,7 +101,8 @@ def karpenter_pool(
     template = {
         "nodeClassRef": reference,
         "requirements": [
-            {"key": key, "operator": "In", "values": among} for key, among in requirements.items() if among
+            *({"key": key, "operator": "In", "values": among} for key, among in requirements.items() if among),
+            *other_requirements,
         ],
         "taints": taints,
         "expireAfter": "Never",

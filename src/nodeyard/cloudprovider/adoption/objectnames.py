@@ -6,21 +6,12 @@ Clusters store these names: a change here would delete and recreate their object
 import hashlib
 import re
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
 
 from nodeyard.apis.labels import is_label_value, is_subdomain
-from nodeyard.cloudprovider.adoption.source import Converted
+from nodeyard.cloudprovider.adoption.source import Converted, Pool
 
 _LONGEST_NAME = 253
 _LONGEST_LABEL = 63
-
-
-class _Named(Protocol):
-    @property
-    def name(self) -> str: ...
-
-
-_Pool = TypeVar("_Pool", bound=_Named)
 
 
 def object_name(text: str, longest: int = _LONGEST_NAME) -> str:
@@ -45,7 +36,7 @@ def name_by_kind(cluster: str, kind: str, pool: str, prefix: str = "") -> str:
     return object_name(f"{prefix}{cluster}-{kind.lower()}-{pool}")
 
 
-def convert_apart(pools: Sequence[_Pool], convert: Callable[[_Pool, str], Converted]) -> list[Converted]:
+def convert_apart(pools: Sequence[Pool], convert: Callable[[Pool, str], Converted]) -> list[Converted]:
     """Convert each pool, naming its objects after the text given: its own name, unless another's objects have that.
 
     A pool that is named like another's hashed name was named after it, and so is the newer. It is the one that gives

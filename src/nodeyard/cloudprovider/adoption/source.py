@@ -3,14 +3,18 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from nodeyard.apis.findings import Finding
+from nodeyard.cloudprovider.adoption.description import Disk, PoolDescription
+from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import Settings
+from nodeyard.rules.adoption import IMPORT_UNREAD
 from nodeyard.util.errors import CloudError
 
 Document = dict[str, Any]
 MachinePoolVersion = Literal["v1beta1", "v1beta2"]
+Target = Literal["capi", "karpenter"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,14 @@ class ClusterApiOptions:
 
 
 @dataclass(frozen=True)
+class KarpenterOptions:
+    name_prefix: str = ""
+    widen: bool = False
+    """Whether to allow every instance type of the same architecture, category and accelerator that is no older."""
+    settings: Settings = field(default_factory=Settings)
+
+
+@dataclass(frozen=True)
 class Converted:
     """One pool's objects (none if skipped) and what they do not carry. A finding with no object is of every pool."""
 
@@ -62,6 +74,57 @@ class Converted:
     """The text that its objects are named after."""
     documents: Sequence[Document]
     findings: Sequence[Finding]
+    is_partial: bool = False
+    """Whether a part of the pool no longer exists, so that objects that were written earlier know more than these."""
+
+
+class NamedPool(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Pool = TypeVar("Pool", bound=NamedPool)
+
+
+@dataclass(frozen=True)
+class UnreadPool:
+    """A pool that exists and could not be read. It does not stop the others."""
+
+    name: str
+    subject: str
+    """What findings call it, such as `nodegroup/web`."""
+    reason: str
+
+    @property
+    def finding(self) -> Finding:
+        message, fix = f"the pool could not be read: {self.reason}", "import again, or leave it out with --skip-pool"
+        return Finding(IMPORT_UNREAD.id, IMPORT_UNREAD.severity, message, fix, object=self.subject)
+
+
+@dataclass(frozen=True)
+class Reading(Generic[Pool]):
+    """What was read of one cluster. Each wanted pool is either in `pools` or in `unread`; both are sorted by name."""
+
+    pools: Sequence[Pool]
+    unread: Sequence[UnreadPool] = ()
+    unwanted: Sequence[str] = ()
+    """The names of the cluster's other pools."""
+    findings: Sequence[Finding] = ()
+    """These concern the cluster and none of its pools."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The Karpenter manifests are planned with these settings, by flag name: the region, the version and so on."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    target: Target
+    wanted: Callable[[str], bool] = lambda _: True
+    """It is asked with each pool's name. A source need not read the others."""
+    finds_unmanaged: bool = False
+    """Whether to look for nodes of the cluster that are in no managed pool, and report them."""
+    credentials: CredentialSources | None = None
+    deadline: float | None = None
+    """Reading stops at this time, on `time.monotonic`."""
 
 
 class ClusterNotFoundError(CloudError):
@@ -69,10 +132,9 @@ class ClusterNotFoundError(CloudError):
 
 
 class PoolSource(Protocol):
-    """A managed Kubernetes service whose pools can be read.
+    """A managed Kubernetes service. `read` gives its pools in the cloud's own type, which the other methods take.
 
-    Both methods only read, and give every pool, sorted by name, or raise: never a part of the list. They raise
-    `ClusterNotFoundError`, `CloudError` for any other failed call, and `InputError` for unusable credentials.
+    Only `read` calls the cloud.
     """
 
     service: str
@@ -84,19 +146,26 @@ class PoolSource(Protocol):
     setting_names: tuple[str, ...]
     """The settings that say where its API and account are. Each is a flag of `import` and `function`."""
     karpenter_setting_names: tuple[str, ...]
-    """The settings that change what `as_karpenter` writes. Each is a flag of `import`."""
+    """The settings that change what `to_karpenter` writes. Each is a flag of `import`."""
 
-    def as_cluster_api(
-        self,
-        cluster: ClusterAddress,
-        options: ClusterApiOptions,
-        credentials: CredentialSources | None = None,
-        deadline: float | None = None,
-    ) -> list[Converted]:
-        """A MachinePool, then its infrastructure, for each pool. Reading stops at `deadline`, on `time.monotonic`."""
+    def read(self, cluster: ClusterAddress, options: ReadOptions) -> Reading[Any]:
+        """Account for every pool, or raise: never give a part of the list.
 
-    def as_karpenter(self, cluster: ClusterAddress, name_prefix: str) -> list[Converted]:
-        """A NodePool, then its node class, for each pool."""
+        It raises `ClusterNotFoundError`, `InputError` for unusable credentials, and `CloudError` for a failure that is
+        not one pool's own, such as a denial or throttling.
+        """
+
+    def to_cluster_api(self, pool: Any, stem: str, options: ClusterApiOptions) -> Converted:
+        """Return a MachinePool, then its infrastructure, named after `stem`."""
+
+    def to_karpenter(self, pool: Any, stem: str, options: KarpenterOptions) -> Converted:
+        """Return a NodePool, then its node class, named after `stem`."""
+
+    def describe(self, pool: Any, settings: Settings) -> PoolDescription:
+        """Return the old side of a comparison. `settings` include those of the reading."""
+
+    def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
+        """Return the disks that an imported pool's nodes get, named as `describe` names them."""
 
 
 def check_deadline(deadline: float | None, purpose: str) -> None:
