@@ -10,6 +10,9 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def _constraints(app, first):
     in_zone = {"weight": 50, "preference": {"matchExpressions": [kit.expression(ZONE, "In", "b")]}}
+    in_other_zone = {"weight": 20, "preference": {"matchExpressions": [kit.expression(ZONE, "In", "c")]}}
+    near_first = {"weight": 30, "podAffinityTerm": kit.term(first, ZONE)}
+    apart = {"weight": 100, "podAffinityTerm": kit.term(app, HOSTNAME)}
     return [
         {},
         {"topologySpreadConstraints": [kit.spread(app)]},
@@ -17,8 +20,8 @@ def _constraints(app, first):
         {"topologySpreadConstraints": [kit.spread(app, when="ScheduleAnyway")]},
         {"affinity": kit.apart(kit.term(app, ZONE))},
         {"affinity": kit.near(kit.term(first, HOSTNAME))},
-        {"affinity": {"podAntiAffinity": {PREFERRED: [{"weight": 100, "podAffinityTerm": kit.term(app, HOSTNAME)}]}}},
-        {"affinity": {"nodeAffinity": {PREFERRED: [in_zone]}}},
+        {"affinity": {"podAntiAffinity": {PREFERRED: [apart]}, "podAffinity": {PREFERRED: [near_first]}}},
+        {"affinity": {"nodeAffinity": {PREFERRED: [in_other_zone, in_zone]}}},
         {"tolerations": [{"key": "team", "operator": "Exists"}]},
         {"nodeSelector": {ZONE: "a"}},
     ]
@@ -39,6 +42,8 @@ def binding_case(seed):
         cpu, memory = f"{generator.randint(1, 9) * 100}m", f"{generator.randint(1, 12) * 128}Mi"
         spec = _constraints(app, f"s{seed}-app0")[number]
         replicas = kit.replicas(generator.randint(3, 7), app, cpu, memory, namespace="shop", **spec)
+        for pod in replicas if number == 8 else ():
+            del pod["spec"]["containers"][0]["resources"]["requests"]["memory" if seed % 2 else "cpu"]
         if (number + seed) % 2:
             owners.append(kit.workload("ReplicaSet", replicas[0], selector={"matchLabels": {"app": app}}))
             name = owners[-1]["metadata"]["name"]
@@ -47,6 +52,4 @@ def binding_case(seed):
                 pod["metadata"]["ownerReferences"] = [owner]
         pods += replicas
     generator.shuffle(pods)
-    # A bound pod's affinity attracts the pods that it selects, which is not modelled, so those are bound first.
-    pods.sort(key=lambda pod: pod["metadata"]["labels"]["app"] != f"s{seed}-app0")
     return nodes, owners, pods

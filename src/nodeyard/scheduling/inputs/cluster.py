@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from nodeyard.apis.labels import NODEPOOL
 from nodeyard.apis.taints import Toleration, first_untolerated
 from nodeyard.scheduling.inputs.amounts import UNLIMITED, added
-from nodeyard.scheduling.inputs.constraints import InverseAntiAffinity, Mark, NodeFilter, Subject
+from nodeyard.scheduling.inputs.constraints import InverseAntiAffinity, Mark, NodeFilter, Subject, WeightedTerm
 from nodeyard.scheduling.inputs.nodes import ExistingNode, hard_taints
 from nodeyard.scheduling.inputs.pods import NODE_NAME, SchedulingPod
 from nodeyard.scheduling.inputs.rows import Column, Table, by_value, each, has_row, only_row, subset, union
@@ -124,7 +124,7 @@ class ClusterIndex(Table):
 
     def _sharing(self) -> Self:
         """What is computed on first use is computed now, so that the copy does not compute it again."""
-        _ = self.usage, self._by_label, self.inverse_anti_affinities
+        _ = self.usage, self._by_label, self.inverse_anti_affinities, self.weighted_terms
         return copy.copy(self)
 
     def _change_nodes(self, removed: Collection[str], launched: Sequence[ExistingNode]) -> None:
@@ -178,14 +178,14 @@ class ClusterIndex(Table):
                 if alike.get(key) is self._alike.get(key):
                     alike[key] = pod, dict(alike[key][1] if key in alike else {})
                 _count(alike[key][1], row, change)
-            for mark in pod.requirements.marks:
+            for mark in pod.requirements.marks + pod.requirements.scored_marks:
                 if marked.get(mark) is self._marked.get(mark):
                     marked[mark] = Counter(marked.get(mark))
                 _count(marked[mark], row, change)
         if len(alike) > len(self._alike):
             del self._by_label
         if len(marked) > len(self._marked):
-            del self.inverse_anti_affinities
+            del self.inverse_anti_affinities, self.weighted_terms
         self._alike, self._marked = alike, marked
 
     def label(self, row: int, key: str) -> str | None:
@@ -252,7 +252,7 @@ class ClusterIndex(Table):
         marked: dict[Mark, Counter[int]] = {}
         for row, pods in enumerate(self._residents):
             for pod in pods:
-                for mark in pod.requirements.marks:
+                for mark in pod.requirements.marks + pod.requirements.scored_marks:
                     marked.setdefault(mark, Counter())[row] += 1
         return marked
 
@@ -262,6 +262,15 @@ class ClusterIndex(Table):
         index: SelectorIndex[InverseAntiAffinity] = SelectorIndex(self.namespaces)
         for mark in self._marked:
             if isinstance(mark, InverseAntiAffinity):
+                index.add(mark, (mark.selector,))
+        return index
+
+    @cached_property
+    def weighted_terms(self) -> SelectorIndex[WeightedTerm]:
+        """Finds the terms of bound pods that attract or repel a new pod."""
+        index: SelectorIndex[WeightedTerm] = SelectorIndex(self.namespaces)
+        for mark in self._marked:
+            if isinstance(mark, WeightedTerm):
                 index.add(mark, (mark.selector,))
         return index
 

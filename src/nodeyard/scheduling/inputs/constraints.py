@@ -29,7 +29,23 @@ class InverseAntiAffinity(Struct, frozen=True, cache_hash=True):
     key: str
 
 
-Mark: TypeAlias = Port | InverseAntiAffinity
+class WeightedTerm(Struct, frozen=True, cache_hash=True):
+    """A mark on the pods whose affinity adds `weight` to the score of their domain, for the pods of `selector`."""
+
+    selector: PodSelector
+    key: str
+    # This is negative for anti-affinity.
+    weight: int
+    is_required: bool = False
+
+
+class NoRequest(Struct, frozen=True):
+    """A mark on the pods that request none of a resource, which kube-scheduler scores as if they requested a little."""
+
+    resource: str
+
+
+Mark: TypeAlias = Port | InverseAntiAffinity | WeightedTerm | NoRequest
 # These are the pods that a constraint counts: those with a mark, or those that all of some selectors match.
 Subject: TypeAlias = Mark | tuple[PodSelector, ...]
 
@@ -55,6 +71,7 @@ class TopologyConstraint(Struct, frozen=True, cache_hash=True):
             return f"host port {self.subject.number}/{self.subject.protocol}"
         if isinstance(self.subject, InverseAntiAffinity):
             return f"other pods' anti-affinity to {self.subject.selector} on {self.key}"
+        assert isinstance(self.subject, tuple)
         pods = " and ".join(map(str, self.subject))
         if self.kind == "spread":
             return f"the spread of {pods} over {self.key} (maxSkew {self.max_skew})"
@@ -97,6 +114,18 @@ def affinity_constraints(affinity: core.Affinity, namespace: str, labels: Labels
                 (_term_selector(term, namespace, labels),),
                 _stable(term.topology_key),
                 required=False,
+            )
+
+
+def weighted_terms(affinity: core.Affinity, namespace: str, labels: Labels) -> Iterator[WeightedTerm]:
+    """Required affinity has kube-scheduler's default `hardPodAffinityWeight`, which is 1."""
+    for term in affinity.pod_affinity.required:
+        yield WeightedTerm(_term_selector(term, namespace, labels), _stable(term.topology_key), 1, is_required=True)
+    for sign, terms in ((1, affinity.pod_affinity), (-1, affinity.pod_anti_affinity)):
+        for weighted in terms.preferred:
+            term = weighted.pod_affinity_term
+            yield WeightedTerm(
+                _term_selector(term, namespace, labels), _stable(term.topology_key), sign * weighted.weight
             )
 
 

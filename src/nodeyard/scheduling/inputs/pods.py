@@ -12,8 +12,8 @@ from nodeyard.apis import core
 from nodeyard.apis.requirements import Requirement, Requirements
 from nodeyard.apis.taints import Toleration
 from nodeyard.scheduling.inputs import constraints as topology
-from nodeyard.scheduling.inputs.amounts import Requests, pod_requests
-from nodeyard.scheduling.inputs.constraints import Mark, NodeFilter, TopologyConstraint
+from nodeyard.scheduling.inputs.amounts import CPU, MEMORY, Requests, pod_requests
+from nodeyard.scheduling.inputs.constraints import Mark, NodeFilter, NoRequest, TopologyConstraint
 from nodeyard.scheduling.inputs.selectors import Labels
 
 # `matchFields` can name only this field. It is treated as a label that existing nodes have.
@@ -36,6 +36,9 @@ class PodRequirements(Struct, frozen=True, cache_hash=True):
     marks: tuple[Mark, ...]
     # This says why no node can be planned for it, whatever the NodePools.
     unschedulable_reason: str | None
+    # Only kube-scheduler's scores read the rest. There is one weight for each of `preferred_terms`.
+    preferred_weights: tuple[int, ...] = ()
+    scored_marks: tuple[Mark, ...] = ()
 
 
 class VolumeUse(Struct, frozen=True):
@@ -150,25 +153,31 @@ def _requirements(pod: core.Pod, namespace: str) -> PodRequirements:
     ports = list(topology.host_ports(spec))
     found = [constraint for port in ports for constraint in topology.port_constraints(port)]
     allowed: tuple[Requirements, ...] = terms
-    preferred: tuple[Requirements, ...] = ()
+    preferred: list[tuple[Requirements, int]] = []
+    requests = pod_requests(spec, pod.status)
+    requested = dict(requests)
+    scored: list[Mark] = [NoRequest(resource) for resource in (CPU, MEMORY) if resource not in requested]
     if spec.affinity is not None:
         nodes, field = spec.affinity.node_affinity, "spec.affinity.nodeAffinity"
         if nodes.required is not None:
             allowed = tuple(terms[0] & term for term in node_terms(nodes.required.node_selector_terms, field))
         by_weight = sorted(nodes.preferred, key=lambda term: -term.weight)
-        preferred = tuple(node_terms([term.preference for term in by_weight], field))
+        preferred = [(term, each.weight) for each in by_weight for term in node_terms([each.preference], field)]
+        scored += topology.weighted_terms(spec.affinity, namespace, labels)
         found += topology.affinity_constraints(spec.affinity, namespace, labels)
     if spec.topology_spread_constraints:
         usable = NodeFilter(allowed, tolerations)
         found += topology.spread_constraints(spec.topology_spread_constraints, namespace, labels, usable)
     return PodRequirements(
-        pod_requests(spec, pod.status),
+        requests,
         allowed,
-        preferred,
+        tuple(term for term, _ in preferred),
         tolerations,
         tuple(dict.fromkeys(found)),
         topology.marks_of(ports, found),
         _unschedulable_reason(spec, allowed),
+        tuple(weight for _, weight in preferred),
+        tuple(scored),
     )
 
 
