@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from nodeyard.checks.result import CheckResult
 from nodeyard.engine.check import check as check_clusters
@@ -22,6 +22,7 @@ from nodeyard.engine.plan import plan as plan_clusters
 from nodeyard.keywords import Keywords, PathLike
 from nodeyard.manifests.loading import Manifests
 from nodeyard.model.plan import Plan
+from nodeyard.model.schedulers import SCHEDULERS, SchedulerName
 from nodeyard.planning.config import build_settings
 from nodeyard.planning.inputs import require_nodes
 from nodeyard.planning.simulate.workloads.kinds import WORKLOAD_KINDS
@@ -86,7 +87,7 @@ def diff(
 
 def simulate(
     *inputs: Input,
-    scheduler: Literal["karpenter", "nodeyard"] = "nodeyard",
+    scheduler: SchedulerName = "nodeyard",
     settle: bool = False,
     suggest: bool = False,
     **keywords: Unpack[Keywords],
@@ -99,14 +100,13 @@ def simulate(
     """
     from nodeyard.engine.simulate import simulate as simulate_cluster
 
-    if scheduler not in ("karpenter", "nodeyard"):
-        raise InputError(f"there is no scheduler {scheduler!r}", fix="pass karpenter or nodeyard")
+    _require_scheduler(scheduler)
     return simulate_cluster(resolve_input(_request(inputs, keywords), WORKLOAD_KINDS), scheduler, settle, suggest)
 
 
 def audit(
     *inputs: Input,
-    scheduler: Literal["karpenter", "nodeyard"] = "karpenter",
+    scheduler: SchedulerName = "karpenter",
     at: datetime | str | None = None,
     edited: PathLike | Iterable[PathLike] = (),
     **keywords: Unpack[Keywords],
@@ -117,8 +117,7 @@ def audit(
     """
     from nodeyard.engine.audit import audit as audit_cluster
 
-    if scheduler not in ("karpenter", "nodeyard"):
-        raise InputError(f"there is no scheduler {scheduler!r}", fix="pass karpenter or nodeyard")
+    _require_scheduler(scheduler)
     return audit_cluster(_request(inputs, keywords), scheduler, at, _paths([edited]))
 
 
@@ -131,6 +130,11 @@ def prices(
     settings = build_settings(flag_layer(keywords))
     wanted = _names(regions) or _names(settings.region or ())
     save_prices(Path(out), settings, wanted, _names(clouds), lambda _: nullcontext())
+
+
+def _require_scheduler(name: str) -> None:
+    if name not in SCHEDULERS:
+        raise InputError(f"there is no scheduler {name!r}", fix=f"pass {' or '.join(SCHEDULERS)}")
 
 
 def _request(inputs: tuple[Input, ...], keywords: Keywords) -> Request:

@@ -7,19 +7,19 @@ compares findings by file, object and field, and keeps the one that names the ca
 from collections.abc import Collection
 
 from nodeyard.apis.findings import Finding
+from nodeyard.checks.registry import rules_by_id
 from nodeyard.rules.facts import SELECTOR_MATCHES_NOTHING
 from nodeyard.rules.manifests import DUPLICATE_KEY, SCHEMA
-from nodeyard.rules.nodepool import INVALID_REQUIREMENT_VALUE, INVALID_ZONE, NODE_CLASS_KIND
+from nodeyard.rules.nodepool import NODE_CLASS_KIND
 
 _OF_THE_TEXT = (SCHEMA.id, DUPLICATE_KEY.id)
-# A value that these rules reject finds nothing in any account.
-_NEVER_FOUND = (INVALID_ZONE.id, INVALID_REQUIREMENT_VALUE.id, "image-alias-version")
 
 
 def without_derived(findings: Collection[Finding]) -> list[Finding]:
     errors = [f for f in findings if f.severity == "error" and f.field]
     rejected = {(f.file, f.object, f.field) for f in errors if f.rule == SCHEMA.id}
-    impossible = {(f.file, f.object, str(f.field).partition(".values[")[0]) for f in errors if f.rule in _NEVER_FOUND}
+    never_found = (f for f in errors if rules_by_id()[f.rule].rejects_in_any_account)
+    impossible = {(f.file, f.object, str(f.field).partition(".values[")[0]) for f in never_found}
 
     def is_derived(finding: Finding) -> bool:
         place = finding.file, finding.object, finding.field

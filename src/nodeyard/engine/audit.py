@@ -15,9 +15,10 @@ from nodeyard.engine.input.request import Request
 from nodeyard.manifests.dumps import Dump
 from nodeyard.manifests.files import Text
 from nodeyard.manifests.loading import Manifests
+from nodeyard.model.schedulers import SchedulerName
 from nodeyard.model.settings import Settings
 from nodeyard.planning.audit.audit import audit as audit_cluster
-from nodeyard.planning.audit.result import Audit, SchedulerName
+from nodeyard.planning.audit.result import Audit
 from nodeyard.planning.clouds import KINDS
 from nodeyard.planning.inputs import load_from
 from nodeyard.planning.repository.clusters import cluster_with_paths, require_known, table_for_cluster_name

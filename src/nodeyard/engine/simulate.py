@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from nodeyard.apis.findings import has_errors
 from nodeyard.checks.suppression import Suppressor
 from nodeyard.engine.input.clusters import ClusterInput
+from nodeyard.model.schedulers import SchedulerName
 from nodeyard.planning.simulate import simulation
 from nodeyard.planning.simulate.scenario import read_scenario
 from nodeyard.planning.simulate.sizecap import suggest_cap
 
 
 def simulate(
-    cluster: ClusterInput, scheduler: simulation.SchedulerName = "nodeyard", settle: bool = False, suggest: bool = False
+    cluster: ClusterInput, scheduler: SchedulerName = "nodeyard", settle: bool = False, suggest: bool = False
 ) -> simulation.Simulation:
     """The cluster must have been read with `WORKLOAD_KINDS`. Suppressed findings are dropped."""
     suppressor = Suppressor(cluster.settings.ignore, cluster.manifests.texts)

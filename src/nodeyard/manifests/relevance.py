@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from nodeyard.apis.schema import Kind
 from nodeyard.apis.unstructured import dig
 from nodeyard.manifests.files import Text
 
@@ -147,3 +148,22 @@ def _names_nodes_itself(text: Text) -> bool:
 
 def _words_of(texts: Iterable[str]) -> set[str]:
     return {word for text in texts for word in _FILE_NAME.findall(text)}
+
+
+def without_unrelated(texts: Iterable[Text], more_kinds: Iterable[Kind]) -> list[Text]:
+    """Parsing all the YAML of a large repository would take most of the time, and give nothing but notes."""
+    words = ("karpenter", "nodepool", "nodecla", "machine", "x-k8s", *(kind.name.lower() for kind in more_kinds))
+    if "pod" in words:
+        # Whatever else makes pods is to be named.
+        words += ("fluxcd.io", "argoproj.io", "containers", "replicas", "instances")
+
+    def is_related(text: Text) -> bool:
+        content = text.content.lower()
+        return any(word in content for word in words)
+
+    return [text for text in texts if not text.walked or text.unread or text.findings or is_related(text)]
+
+
+def may_hold_workloads(text: Text) -> bool:
+    """Whether a text that is not parsed has containers."""
+    return "containers:" in text.content or '"containers"' in text.content

@@ -63,6 +63,7 @@ INVALID_REQUIREMENT_VALUE = Rule(
     ),
     fix="Write the value that was meant, or move it to the key that it belongs to.",
     source=f"{KARPENTER_DOCS}/concepts/nodepools.md#well-known-labels",
+    rejects_in_any_account=True,
 )
 
 INVALID_ZONE = Rule(
@@ -76,6 +77,7 @@ INVALID_ZONE = Rule(
     ),
     fix="Write the zone's full name.",
     source=f"{KARPENTER_DOCS}/concepts/nodepools.md#availability-zones",
+    rejects_in_any_account=True,
 )
 
 UNKNOWN_INSTANCE_TYPE = Rule(

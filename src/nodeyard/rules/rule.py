@@ -20,6 +20,8 @@ class Rule(Struct, frozen=True, kw_only=True):
     source: str
     # Whether the rule runs only on cloud data from an account.
     live: bool = False
+    # Whether a value that the rule rejects finds nothing in any account, which then need not be reported too.
+    rejects_in_any_account: bool = False
 
 
 def declared_in(*modules: ModuleType) -> tuple[Rule, ...]:

@@ -40,6 +40,7 @@ IMAGE_ALIAS_VERSION = Rule(
     ),
     fix="Write the release tag, such as `al2023@v20250915`.",
     source=f"{KARPENTER_DOCS}/concepts/nodeclasses.md#specamiselectorterms",
+    rejects_in_any_account=True,
 )
 
 IMAGE_FAMILY_UNSUPPORTED = Rule(

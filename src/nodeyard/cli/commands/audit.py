@@ -1,7 +1,5 @@
 """`nodeyard audit`."""
 
-from typing import Literal
-
 import click
 
 from nodeyard.apis.findings import has_errors
@@ -10,6 +8,7 @@ from nodeyard.cli.options import request_options
 from nodeyard.cli.output.console import write, write_json
 from nodeyard.cli.output.findings import write_findings, write_styled, write_tally
 from nodeyard.engine.input.request import Request
+from nodeyard.model.schedulers import SCHEDULERS, SchedulerName
 
 
 @click.command("audit", cls=SectionedCommand)
@@ -17,7 +16,7 @@ from nodeyard.engine.input.request import Request
 @click.option("--details", is_flag=True, help="List every saving with its patch and risks, and every node.")
 @click.option(
     "--scheduler",
-    type=click.Choice(["karpenter", "nodeyard"]),
+    type=click.Choice(SCHEDULERS),
     default="karpenter",
     show_default=True,
     help="Whose consolidation to predict.",
@@ -34,7 +33,7 @@ from nodeyard.engine.input.request import Request
 def command(
     output: str,
     details: bool,
-    scheduler: Literal["karpenter", "nodeyard"],
+    scheduler: SchedulerName,
     at: str | None,
     edited: tuple[str, ...],
     request: Request,

@@ -1,7 +1,5 @@
 """`nodeyard simulate`."""
 
-from typing import Literal
-
 import click
 
 from nodeyard.apis.findings import has_errors
@@ -12,6 +10,7 @@ from nodeyard.cli.output.findings import write_findings, write_styled, write_tal
 from nodeyard.cli.output.oldprices import write_old_prices_note
 from nodeyard.engine.input.clusters import resolve_input
 from nodeyard.engine.input.request import Request
+from nodeyard.model.schedulers import SCHEDULERS, SchedulerName
 from nodeyard.planning.simulate.workloads.kinds import WORKLOAD_KINDS
 
 
@@ -19,7 +18,7 @@ from nodeyard.planning.simulate.workloads.kinds import WORKLOAD_KINDS
 @click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @click.option(
     "--scheduler",
-    type=click.Choice(["karpenter", "nodeyard"]),
+    type=click.Choice(SCHEDULERS),
     help="Whose nodes to list. Without it the table lists both, and JSON lists nodeyard's.",
 )
 @click.option("--settle", is_flag=True, help="Go on to bind the pods and to consolidate, until nothing changes.")
@@ -31,7 +30,7 @@ from nodeyard.planning.simulate.workloads.kinds import WORKLOAD_KINDS
 @request_options()
 def command(
     output: str,
-    scheduler: Literal["karpenter", "nodeyard"] | None,
+    scheduler: SchedulerName | None,
     settle: bool,
     suggest: bool | None,
     request: Request,

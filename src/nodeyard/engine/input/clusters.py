@@ -21,6 +21,7 @@ from nodeyard.engine.input.terraformplans import with_terraform_plans
 from nodeyard.manifests.files import Text
 from nodeyard.manifests.limits import MAX_PARSED_UNRELATED_FILES
 from nodeyard.manifests.loading import Manifests
+from nodeyard.manifests.relevance import may_hold_workloads, without_unrelated
 from nodeyard.model.settings import Settings
 from nodeyard.planning.config import Origin
 from nodeyard.planning.dumps import dump_region, without_observed
@@ -123,9 +124,9 @@ def read_cluster(
     if manifests is None:
         texts = list(texts or ())
         if len(texts) > MAX_PARSED_UNRELATED_FILES:
-            related = _without_unrelated(texts, more_kinds)
+            related = without_unrelated(texts, more_kinds)
             parsed = set(map(id, related))
-            workload_texts = tuple(text for text in texts if id(text) not in parsed and _may_hold_workloads(text))
+            workload_texts = tuple(text for text in texts if id(text) not in parsed and may_hold_workloads(text))
             texts = related
         manifests = cluster.load_texts(texts, more_kinds, allow_empty=request.allow_empty or cluster.is_discovered)
     settings = cluster.settings
@@ -140,24 +141,6 @@ def read_cluster(
         origins=origins,
         workload_texts=workload_texts,
     )
-
-
-def _without_unrelated(texts: Iterable[Text], more_kinds: Iterable[Kind]) -> list[Text]:
-    """Parsing all the YAML of a large repository would take most of the time, and give nothing but notes."""
-    words = ("karpenter", "nodepool", "nodecla", "machine", "x-k8s", *(kind.name.lower() for kind in more_kinds))
-    if "pod" in words:
-        # Whatever else makes pods is to be named.
-        words += ("fluxcd.io", "argoproj.io", "containers", "replicas", "instances")
-
-    def is_related(text: Text) -> bool:
-        content = text.content.lower()
-        return any(word in content for word in words)
-
-    return [text for text in texts if not text.walked or text.unread or text.findings or is_related(text)]
-
-
-def _may_hold_workloads(text: Text) -> bool:
-    return "containers:" in text.content or '"containers"' in text.content
 
 
 def require_cluster_name(settings: Settings, origins: Mapping[str, Origin] = {}) -> None:

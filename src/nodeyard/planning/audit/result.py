@@ -11,9 +11,8 @@ from nodeyard.apis.findings import Finding
 from nodeyard.apis.skipped import Skipped
 from nodeyard.disruption.blockers import Blocker
 from nodeyard.model.instancetypes import HOURS_A_MONTH
+from nodeyard.model.schedulers import SchedulerName
 from nodeyard.planning.document import assumed_document, document
-
-SchedulerName = Literal["karpenter", "nodeyard"]
 
 
 def hourly(price: float) -> float:

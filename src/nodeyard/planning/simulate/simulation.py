@@ -1,7 +1,7 @@
 """Finds the nodes that the workloads among some manifests need, with their planned price."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +11,7 @@ from nodeyard.apis.findings import Finding, in_order
 from nodeyard.apis.labels import SPOT
 from nodeyard.apis.skipped import Skipped
 from nodeyard.model.plan import PoolPlan
+from nodeyard.model.schedulers import SchedulerName
 from nodeyard.planning.document import assumed_document, document, resources_document
 from nodeyard.planning.planner import Planner
 from nodeyard.planning.simulate.comparison import causes, differs_much, left_pending
@@ -34,7 +35,6 @@ _PRICE_DIGITS = 6
 _TYPES_LISTED = 60
 # A maximum is often set far above any load, and simulating more pods than this unasked would take too long.
 _MOST_SCALED_PODS = 20_000
-SchedulerName = Literal["karpenter", "nodeyard"]
 
 
 class PlannedNode(Struct, frozen=True, kw_only=True):
