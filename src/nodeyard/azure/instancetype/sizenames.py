@@ -17,6 +17,7 @@ _NAME = re.compile(
     (?: _(?P<version>[vV][1-9][0-9]?) )? (?:_Promo)?""",
     re.VERBOSE,
 )
+_DISKLESS = re.compile(r"Standard_(?:[DEF][0-9-]+[a-ce-z]*_v[5-9]|[DE][0-9-]+i?s?_v4|B[0-9]+[a-z]*_v2)")
 
 
 class VmSizeName(Struct, frozen=True, gc=False):
@@ -45,3 +46,11 @@ def parse_size(name: str) -> VmSizeName | None:
         prefix=prefix or "",
         is_constrained=constrained is not None,
     )
+
+
+def has_no_local_disk(name: str) -> bool:
+    """Says whether the name alone shows that a VM size has no local disk. False means that it may have one.
+
+    From Dv4, Ev4, Fv6 and Bv2 on, only a name with `d` has one. Dav4 and Eav4 came before that convention.
+    """
+    return _DISKLESS.fullmatch(name) is not None

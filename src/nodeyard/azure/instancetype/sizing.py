@@ -22,8 +22,10 @@ _MEMORY_SHARES = ((4, 0.25), (8, 0.20), (16, 0.10), (128, 0.06), (math.inf, 0.02
 
 
 def max_pods(spec: AKSNodeClassSpec, network: Network) -> int:
-    if spec.max_pods is not None:
-        return spec.max_pods
+    return default_max_pods(network) if spec.max_pods is None else spec.max_pods
+
+
+def default_max_pods(network: Network) -> int:
     if network.plugin == "none" or network.is_overlay:
         return 250
     return 30 if network.uses_node_subnet else 110
@@ -44,29 +46,35 @@ def _share(amount: float, shares: Sequence[tuple[float, float]]) -> float:
     return reserved
 
 
+def capacity_of(vm_size: SizeFacts, memory: int, memory_overhead: float, disk_gb: int | None, pods: int) -> Resources:
+    """`memory` is in bytes. A disk of unknown size leaves `ephemeral-storage` out."""
+    gpu = gpu_of(vm_size.name)
+    manufacturer = gpu.manufacturer if gpu else None
+    return {
+        "cpu": Quantity.of(vm_size.vcpus),
+        "memory": Quantity.of(memory - math.ceil(memory * memory_overhead), binary=True),
+        **({} if disk_gb is None else {"ephemeral-storage": Quantity.of(disk_gb * 10**9)}),
+        "pods": Quantity.of(pods),
+        **{name: Quantity.of(vm_size.gpus if each == manufacturer else 0) for each, name in GPU_RESOURCES.items()},
+    }
+
+
 class Sizer:
     """Computes capacity and allocatable for one OS disk and pod limit, once for all VM sizes with equal hardware."""
 
     def __init__(self, disk_gb: int, pods: int, memory_overhead: float) -> None:
-        self._fixed = {"ephemeral-storage": Quantity.of(disk_gb * 10**9), "pods": Quantity.of(pods)}
-        self._overhead = memory_overhead
+        self._disk_gb, self._pods, self._overhead = disk_gb, pods, memory_overhead
         self._by_shape: dict[tuple[int, float, int, str | None], tuple[Resources, Resources]] = {}
 
     def resources(self, vm_size: SizeFacts) -> tuple[Resources, Resources]:
         gpu = gpu_of(vm_size.name) if vm_size.gpus else None
         shape = vm_size.vcpus, vm_size.memory_gib, vm_size.gpus, gpu.manufacturer if gpu else None
         if shape not in self._by_shape:
-            self._by_shape[shape] = self._resources(*shape)
+            self._by_shape[shape] = self._resources(vm_size)
         return self._by_shape[shape]
 
-    def _resources(
-        self, vcpus: int, memory_gib: float, gpus: int, manufacturer: str | None
-    ) -> tuple[Resources, Resources]:
-        whole = int(memory_gib) * GI
-        capacity = {
-            "cpu": Quantity.of(vcpus),
-            "memory": Quantity.of(whole - math.ceil(whole * self._overhead), binary=True),
-            **self._fixed,
-            **{resource: Quantity.of(gpus if each == manufacturer else 0) for each, resource in GPU_RESOURCES.items()},
-        }
-        return capacity, less(less(capacity, kube_reserved(vcpus, memory_gib)), {"memory": MEMORY_EVICTION_THRESHOLD})
+    def _resources(self, vm_size: SizeFacts) -> tuple[Resources, Resources]:
+        # Karpenter counts whole GiB only, so 3.5 GiB is 3.
+        capacity = capacity_of(vm_size, int(vm_size.memory_gib) * GI, self._overhead, self._disk_gb, self._pods)
+        reserved = kube_reserved(vm_size.vcpus, vm_size.memory_gib)
+        return capacity, less(less(capacity, reserved), {"memory": MEMORY_EVICTION_THRESHOLD})
