@@ -22,3 +22,14 @@ def key_of(obj: Json) -> str:
 def split_key(key: str) -> tuple[str | None, str]:
     namespace, _, name = key.rpartition("/")
     return namespace or None, name
+
+
+def merged(old: Any, patch: Mapping[str, Any]) -> Json:
+    """Applies a JSON merge patch (RFC 7386), and changes neither argument."""
+    new = dict(old) if isinstance(old, Mapping) else {}
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        else:
+            new[key] = merged(new.get(key), value) if isinstance(value, Mapping) else value
+    return new

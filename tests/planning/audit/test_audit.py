@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 import nodeyard
+from nodeyard.apis.unstructured import merged
 from nodeyard.cli.output.audittable import audit_text
 from nodeyard.model.settings import ClusterFacts
 from nodeyard.planning.audit import savings
-from nodeyard.planning.simulate.patches import merged
 from tests.rig.manifests import run, write_yaml
 from tests.shared import ROOT, SHARED, needs_shared
 

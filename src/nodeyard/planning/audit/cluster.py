@@ -20,14 +20,14 @@ from nodeyard.apis.labels import DO_NOT_DISRUPT, NODEPOOL
 from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.apis.nodepool import NodePool
 from nodeyard.apis.schema import Document
-from nodeyard.apis.unstructured import Json, dig
+from nodeyard.apis.unstructured import Json, dig, merged
 from nodeyard.cloudprovider.drift import CLASS_DRIFTED, POOL_DRIFTED, REQUIREMENTS_DRIFTED, pool_fingerprint
 from nodeyard.cloudprovider.nodedrift import requirements_drift
 from nodeyard.manifests.loading import Manifests
 from nodeyard.model.plan import PoolPlan
 from nodeyard.planning.clouds import kind_of_pool
 from nodeyard.planning.planner import Planner
-from nodeyard.planning.simulate.patches import Patch, merged, patched
+from nodeyard.planning.simulate.patches import Patch, patched
 from nodeyard.planning.simulate.scenario import read_scenario
 from nodeyard.planning.simulate.snapshot import cluster_snapshot
 from nodeyard.planning.simulate.workloads import kinds

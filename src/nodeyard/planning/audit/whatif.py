@@ -16,10 +16,9 @@ from nodeyard.apis import core
 from nodeyard.apis.findings import in_order
 from nodeyard.apis.labels import DO_NOT_DISRUPT
 from nodeyard.apis.schema import Document
-from nodeyard.apis.unstructured import dig
+from nodeyard.apis.unstructured import dig, merged
 from nodeyard.manifests.loading import Manifests
 from nodeyard.planning.audit.cluster import name_of, workload_of
-from nodeyard.planning.simulate.patches import merged
 from nodeyard.planning.simulate.workloads import kinds
 
 _CONTROLLERS = {kind.name for kind in kinds.CONTROLLERS}

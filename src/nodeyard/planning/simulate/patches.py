@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from nodeyard.apis.findings import Source, has_errors
 from nodeyard.apis.schema import Document, Object
+from nodeyard.apis.unstructured import merged
 from nodeyard.disruption.methods import karpenter_methods
 from nodeyard.disruption.settling import EFFORT, FOREVER, Settlement, settle
 from nodeyard.manifests.loading import Manifests
@@ -72,13 +73,3 @@ def _object(old: Object, patch: Mapping[str, Any]) -> Object:
 def _document(old: Document, patch: Mapping[str, Any]) -> Document:
     data = merged(old.data, patch)
     return replace(old, data=data, source=replace(old.source, data=data))
-
-
-def merged(old: Any, patch: Mapping[str, Any]) -> dict[str, Any]:
-    new = dict(old) if isinstance(old, Mapping) else {}
-    for key, value in patch.items():
-        if value is None:
-            new.pop(key, None)
-        else:
-            new[key] = merged(new.get(key), value) if isinstance(value, Mapping) else value
-    return new
