@@ -199,6 +199,41 @@ def test_a_pause_keeps_the_claimed_fields_and_creates_nothing(scene, kind, name,
     eventually(lambda: annotations(scene.get(AGENT_POOL)) == {})
 
 
+@pytest.mark.parametrize(
+    ("spec", "extra", "words"),
+    [
+        ({"count": 9}, [], "count is 9, but must be 2"),
+        ({}, [NOTE | {"kind": "Unheard"}], "does not serve Unheard"),
+        ({"mode": "Sideways"}, [], "Sideways"),
+    ],
+    ids=["conflict", "unknown-kind", "refused"],
+)
+def test_a_pool_that_cannot_be_applied_is_still_paused_and_resumed(scene, spec, extra, words):
+    make_ready(scene)
+    before = scene.get(AGENT_POOL)["spec"]
+    scene.patch(POOL, {"spec": {"resources": [scene.embedded(**spec), *extra]}})
+    scene.warning(words)
+    scene.patch("Cluster", {"spec": {"paused": True}}, "demo")
+    eventually(lambda: BLOCK_MOVE not in annotations(scene.get(POOL)))
+    paused = scene.get(AGENT_POOL)
+    assert (annotations(paused)[RECONCILE_POLICY], paused["spec"]) == ("skip", before)
+
+    scene.patch(POOL, {"spec": {"resources": [scene.embedded()]}})
+    scene.patch("Cluster", {"spec": {"paused": False}}, "demo")
+    eventually(lambda: annotations(scene.get(AGENT_POOL)) == {})
+
+
+def test_a_pause_does_not_overwrite_a_policy_that_keeps_the_real_pool(scene):
+    embedded = scene.embedded()
+    embedded["metadata"]["annotations"] = {RECONCILE_POLICY: "detach-on-delete"}
+    scene.add_pool(embedded)
+    eventually(lambda: scene.get(AGENT_POOL))
+    scene.patch("Cluster", {"spec": {"paused": True}}, "demo")
+    scene.warning("cannot pause")
+    assert annotations(scene.get(AGENT_POOL)) == {RECONCILE_POLICY: "detach-on-delete"}
+    assert BLOCK_MOVE in annotations(scene.get(POOL))
+
+
 def test_deleting_waits_for_a_pause_and_then_for_azure(scene):
     make_ready(scene)
     scene.patch(AGENT_POOL, {"metadata": {"finalizers": ["serviceoperator.azure.com/finalizer"]}})

@@ -121,6 +121,10 @@ class Children:
             return present or child
         if _keeps_count_under_autoscaler(child.content, reply):
             reply = await self._kube.patch(child.resource, key_of(reply), {"spec": {"count": None}}) or reply
+        if PAUSED_BY_US in _annotations(reply):
+            # A pause that was patched in is not removed by an apply.
+            policy = _annotations(child.content).get(RECONCILE_POLICY)
+            reply = await self._annotate(Child(child.resource, reply), policy, None) or reply
         applied[child.identity] = child.content, reply["metadata"]["resourceVersion"]
         return Child(child.resource, reply)
 
@@ -146,15 +150,30 @@ class Children:
         except Conflict as error:
             raise ClusterError(f"cannot pause {child.resource.kind} {child.identity.name}: {error}") from error
 
+    async def pause_in_place(self, present: Child) -> None:
+        """Changes the annotations alone. Another policy is never overwritten, since it may guard against deletion."""
+        policy = _annotations(present.content).get(RECONCILE_POLICY)
+        if present.content["metadata"].get("deletionTimestamp") or policy == "skip":
+            return
+        if policy:
+            name = f"{present.resource.kind} {present.identity.name}"
+            raise TerminalError(
+                f"cannot pause {name}: its {RECONCILE_POLICY} is {policy}; remove it, or set it to skip"
+            )
+        await self._annotate(present, "skip", "true")
+
+    async def _annotate(self, child: Child, policy: str | None, paused_by_us: str | None) -> Json | None:
+        annotations = {RECONCILE_POLICY: policy, PAUSED_BY_US: paused_by_us}
+        return await self._kube.patch(child.resource, key_of(child.content), {"metadata": {"annotations": annotations}})
+
     async def delete(self, child: Child) -> bool:
         """Whether it is gone; one with a finalizer lingers."""
         metadata = child.content["metadata"]
         if metadata.get("deletionTimestamp"):
             return False
-        if PAUSED_BY_US in (metadata.get("annotations") or {}):
+        if PAUSED_BY_US in _annotations(child.content):
             # If it were deleted under the skip policy, the object would go and leave its instances running in Azure.
-            resumed = {"metadata": {"annotations": {RECONCILE_POLICY: None, PAUSED_BY_US: None}}}
-            await self._kube.patch(child.resource, key_of(child.content), resumed)
+            await self._annotate(child, None, None)
         return await self._kube.delete(child.resource, key_of(child.content), metadata["uid"]) is None
 
     async def _discover(self, api_version: str, kind: str) -> Resource | None:
@@ -187,6 +206,10 @@ def kinds_annotation(kinds: Iterable[Resource]) -> str | None:
 def controller_of(obj: Json) -> Json:
     """Returns the reference to the object's controlling owner, or an empty one."""
     return next((each for each in obj["metadata"].get("ownerReferences") or [] if each.get("controller")), {})
+
+
+def _annotations(obj: Json) -> Json:
+    return obj["metadata"].get("annotations") or {}
 
 
 def _apply_entry(managed_fields: list[Json], manager: str) -> Json | None:

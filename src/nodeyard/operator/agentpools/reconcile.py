@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from nodeyard.apis.unstructured import Json, dig, key_of
-from nodeyard.capi.mutations import Mutated, mutate, pause
+from nodeyard.capi.mutations import Mutated, MutationError, mutate, pause
 from nodeyard.capi.names import (
     AGENT_POOL,
     AKS_GROUP,
@@ -96,6 +96,16 @@ class Pass:
         return bool(dig(cluster, "spec", "paused")) or PAUSED in (self.pool["metadata"].get("annotations") or {})
 
     async def _pause(self, machine_pool: Json) -> float | None:
+        """An error in the manifests is still reported, but only after the objects that exist have been paused."""
+        try:
+            await self._apply_paused(machine_pool)
+        except (MutationError, TerminalError, ClusterError):
+            await self._pause_as_they_are()
+            raise
+        await self._pause_as_they_are()
+        return None
+
+    async def _apply_paused(self, machine_pool: Json) -> None:
         children = self.world.children
         resources = (await self._mutate(machine_pool)).resources
         wanted = await children.wanted(self.pool, list(map(mark_paused, pause(resources), resources)))
@@ -103,8 +113,15 @@ class Pass:
         for child in wanted:
             if present := existing.get(child.identity):
                 await children.pause(self.pool, child, present)
+
+    async def _pause_as_they_are(self) -> None:
+        """Pauses each of our children that is still running, listed or not, and then lets a move go ahead."""
+        children = self.world.children
+        existing = await children.existing(self.pool, await children.recorded_kinds(self.pool))
+        for child in existing.values():
+            if controller_of(child.content).get("uid") == self.pool["metadata"]["uid"]:
+                await children.pause_in_place(child)
         await self._save(annotations={BLOCK_MOVE: None})
-        return None
 
     async def _delete(self, cluster: Json) -> float | None:
         # Azure deletes agent pools with their cluster, and refuses to delete its last system pool alone.
