@@ -42,6 +42,7 @@ class AksCluster(Struct, frozen=True, kw_only=True):
     vnet_guid: str
     security_group: str
     backend_pools: tuple[str, ...]
+    disk_encryption_set: str | None = None
 
     @staticmethod
     def of(facts: AzureFacts, settings: Settings) -> "AksCluster":
@@ -67,6 +68,7 @@ class AksCluster(Struct, frozen=True, kw_only=True):
             vnet_guid=read.vnet_guid or UNKNOWN,
             security_group=read.security_group or UNKNOWN,
             backend_pools=(UNKNOWN,) if read.backend_pools is None else read.backend_pools,
+            disk_encryption_set=own.disk_encryption_set or read.disk_encryption_set,
         )
 
     @property

@@ -106,6 +106,8 @@ class ClusterInfo(_Facts, frozen=True):
     # This is the group's name, aks-agentpool-NNNNNNNN-nsg.
     security_group: str | None = None
     backend_pools: tuple[str, ...] | None = None
+    # This is the resource id of the customer's key for OS disks.
+    disk_encryption_set: str | None = None
 
 
 class AzureFacts(_Facts, frozen=True, kw_only=True):

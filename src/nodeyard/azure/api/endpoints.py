@@ -41,9 +41,11 @@ def _service_of_aks(variable: str) -> str | None:
 
 def _address(variable: str, given: str | None, default: str, *, plain_on_loopback: bool = False) -> str:
     address = (given or os.environ.get(variable) or default).rstrip("/")
-    if "://" not in address:
-        address = f"https://{address}"
     try:
+        if "://" not in address:
+            # Karpenter speaks plain HTTP to a bare host and port. Our token goes that way only on loopback.
+            is_plain = plain_on_loopback and urlsplit(f"//{address}").hostname in _LOOPBACK
+            address = f"{'http' if is_plain else 'https'}://{address}"
         parts = urlsplit(address)
     except ValueError as error:
         raise CloudError(f"{variable} is not an address: {error}") from error

@@ -23,6 +23,8 @@ T = TypeVar("T")
 _LONGEST_DETAIL = 600
 # A failed extension reports its script's output, which may echo the command.
 _BOOTSTRAP_TOKEN = re.compile(r"(?<![a-z0-9])[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])")
+# A service may echo the request's header, and Entra ID's tokens are JSON Web Tokens.
+_ACCESS_TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{8,}|eyJ[\w-]{8,}\.[\w.-]+")
 _SIGN_IN = "run `az login`, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and a secret or workload identity"
 _UNREADABLE = "the reply is not Azure's JSON; check the endpoint and any proxy"
 
@@ -71,13 +73,26 @@ def _explain(purpose: str, error: AzureError) -> ArmError:
     if isinstance(error, ServiceRequestError | ServiceResponseError):
         return ArmError(f"Azure: cannot {purpose}: no answer ({_one_line(str(error))})")
     if body is None:
-        unreadable = isinstance(error, DecodeError) or (status or 200) < 300
-        return ArmError(f"Azure: cannot {purpose}: {_UNREADABLE if unreadable else f'HTTP {status}'}", status=status)
+        return ArmError(f"Azure: cannot {purpose}: {_without_arm_error(error, status)}", status=status)
     code = body.code or ""
     detail = " ".join([body.message or "", *(inner.message or "" for inner in body.details)])
-    detail = _BOOTSTRAP_TOKEN.sub("<bootstrap token>", detail)
+    detail = _without_tokens(detail)
     message = f"Azure: cannot {purpose}: {_cause(status, code)}{code}: {_one_line(detail)}"
     return ArmError(message, code=code, detail=detail, status=status)
+
+
+def _without_arm_error(error: AzureError, status: int | None) -> str:
+    """AKS's own services give their reason as plain text, even under a JSON content type. HTML is left out."""
+    if status is None or status < 300 or not isinstance(error, HttpResponseError) or error.response is None:
+        return _UNREADABLE
+    text = _one_line(_without_tokens(error.response.text()))
+    if text and text.isprintable() and not text.startswith("<"):
+        return f"HTTP {status}: {text}"
+    return _UNREADABLE if isinstance(error, DecodeError) else f"HTTP {status}"
+
+
+def _without_tokens(text: str) -> str:
+    return _ACCESS_TOKEN.sub("<access token>", _BOOTSTRAP_TOKEN.sub("<bootstrap token>", text))
 
 
 def _cause(status: int | None, code: str) -> str:

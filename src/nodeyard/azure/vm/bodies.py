@@ -130,8 +130,8 @@ def _os_disk(node: NodeParameters) -> Json:
     if disk != MANAGED:
         option, caching = (UNKNOWN, UNKNOWN) if disk.kind == UNKNOWN else ("Local", "ReadOnly")
         body |= {"diffDiskSettings": {"option": option, "placement": disk.placement}, "caching": caching}
-    if context.settings.disk_encryption_set:
-        body["managedDisk"] = {"diskEncryptionSet": {"id": context.settings.disk_encryption_set}}
+    if context.cluster.disk_encryption_set:
+        body["managedDisk"] = {"diskEncryptionSet": {"id": context.cluster.disk_encryption_set}}
     return body
 
 

@@ -6,13 +6,16 @@ from collections import Counter
 
 import pytest
 
+from nodeyard.azure.api.endpoints import Endpoints
 from nodeyard.azure.api.launch.choice import options_of
+from nodeyard.azure.settings import AzureSettings
 from nodeyard.cloudprovider.instances import InsufficientCapacityError
 from nodeyard.util.errors import CloudError
 from nodeyard.util.parallel import parallel_map
 from tests.rig.azure import sample
 from tests.rig.azure.arm import GALLERY_TOKEN, TOKEN_PLACEHOLDER
 from tests.rig.azure.leader import CLUSTER_UID, TOKEN, Deposed, Leader, claim, node_class
+from tests.rig.azure.wire import Refusal
 
 MACHINE, INTERFACE = f"{sample.MACHINES}/aks-one", f"{sample.INTERFACES}/aks-one"
 BILLING, SCRIPT = "computeAksLinuxBilling", "cse-agent-karpenter"
@@ -218,6 +221,37 @@ def test_a_useless_answer_launches_nothing(arm, answer):
     with pytest.raises(CloudError, match="bootstrapping service's answer"):
         Leader(**SERVICE).launch()
     assert arm.writes == []
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/plain"])
+def test_the_services_reason_for_a_refusal_is_kept_without_any_token(arm, content_type):
+    refusal = Refusal(400, "", "", {"Content-Type": content_type})
+    refusal.reply.body = f"the distro is unknown\n(Bearer abc.def-ghi, {TOKEN})"
+    arm.fail(refusal, when=lambda call: call.name == "nodeBootstrapping")
+    with pytest.raises(CloudError) as caught:
+        Leader(**SERVICE).launch()
+    assert "HTTP 400: the distro is unknown (Bearer <access token>, <bootstrap token>)" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("localhost:8080", "http://localhost:8080"),
+        ("[::1]:8080", "http://[::1]:8080"),
+        ("service.invalid:8080", "https://service.invalid:8080"),
+    ],
+)
+def test_a_bare_address_of_the_service_is_plain_http_only_on_loopback(arm, monkeypatch, given, used):
+    monkeypatch.setenv("NODEYARD_AZURE_BOOTSTRAP_ENDPOINT", given)
+    assert Endpoints.of(AzureSettings()).bootstrap == used
+
+
+@pytest.mark.parametrize("setting", [None, f"{sample.ROOT}/own"])
+def test_an_instance_gets_the_clusters_disk_encryption_set_unless_a_setting_names_another(arm, setting):
+    arm.get(sample.CLUSTER_ID)["properties"]["diskEncryptionSetID"] = key = f"{sample.ROOT}/clusters"
+    Leader(disk_encryption_set=setting).launch()
+    disk = arm.get(MACHINE)["properties"]["storageProfile"]["osDisk"]
+    assert disk["managedDisk"]["diskEncryptionSet"] == {"id": setting or key}
 
 
 def test_the_service_must_have_an_address(arm, monkeypatch):

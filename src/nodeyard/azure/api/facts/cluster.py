@@ -75,6 +75,7 @@ def cluster_info(cluster: Json) -> ClusterInfo:
         network=Network(plugin, chosen("networkPluginMode"), chosen("networkPolicy"), chosen("networkDataplane")),
         features=_features(properties),
         subnet_id=(properties.get("agentPoolProfiles") or [{}])[0].get("vnetSubnetID"),
+        disk_encryption_set=properties.get("diskEncryptionSetID") or None,
     )
 
 
