@@ -80,6 +80,7 @@ def karpenter_pool(
     budget: str | None,
     warnings: ConversionWarnings,
     other_requirements: Sequence[Document] = (),
+    consolidate_after: str = "10m",
 ) -> list[Document]:
     """A NodePool of the class's name, then the class. Like a managed pool, it neither expires nor repacks nodes.
 
@@ -110,7 +111,11 @@ def karpenter_pool(
     spec = {
         "template": {"metadata": {"labels": labels}, "spec": template},
         "limits": {"nodes": None if most_nodes is None else str(most_nodes)},
-        "disruption": {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "10m", "budgets": [{"nodes": budget}]},
+        "disruption": {
+            "consolidationPolicy": "WhenEmpty",
+            "consolidateAfter": consolidate_after,
+            "budgets": [{"nodes": budget}],
+        },
     }
     pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name}, "spec": spec}
     return [tidy(pool), tidy(node_class)]

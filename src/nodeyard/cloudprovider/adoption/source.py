@@ -45,6 +45,10 @@ class CredentialSources:
     provider_config: str | None
     look_up: Callable[[ObjectRef], Document]
     """Gives a Kubernetes object. Use it before any cloud call, and let what it raises reach the caller."""
+    namespace: str | None = None
+    """A namespaced composite's own. Its resources use the provider's namespaced API."""
+    provider_config_kind: str = "ClusterProviderConfig"
+    """The kind of `provider_config` in that API."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class ClusterApiOptions:
     machine_pool_version: MachinePoolVersion = "v1beta2"
     earlier: Mapping[str, Document] = field(default_factory=dict)
     """The objects as they were last written, by name: their immutable fields must not move."""
+    provider_version: tuple[int, int] | None = None
+    """The release of Cluster API's provider that the objects are for. Without it they suit every supported release."""
 
 
 @dataclass(frozen=True)
