@@ -50,6 +50,16 @@ class Market:
         }
         self.images, self.parameters, self.reservations, self.placement_groups = {}, {}, {}, {}
 
+    def copy_snapshot(self, facts):
+        """Sells only what the AWS part of a `nodeyard snapshot` does, in its zones and at its prices."""
+        self.types = {name: info for name, info in self.types.items() if name in facts["prices"]}
+        self.prices = {name: facts["prices"][name] for name in self.types}
+        self.offerings = sorted((name, zone) for name in self.types for zone in facts["zones"].get(name, ()))
+        spot = facts.get("spotPrices", {})
+        self.spot_prices = {
+            (name, zone): spot.get(name, {}).get(zone, self.prices[name]) for name, zone in self.offerings
+        }
+
     def add_image(self, name, architecture="x86_64", *, owner=None, created="2026-01-01", deprecated=None, tags=None):
         image_id = stable_id("ami", name, architecture)
         self.images[image_id] = {

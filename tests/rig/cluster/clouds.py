@@ -2,7 +2,7 @@
 
 import math
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.rig.aws.account import fill
 from tests.rig.aws.front import FakeAws
@@ -23,6 +23,8 @@ class Running:
     mebibytes: int
     eviction_mebibytes: int
     reserved: dict
+    # These are the extended resources that its device plugins would report.
+    devices: dict = field(default_factory=dict)
 
 
 def _placed(instance_type, architecture, region, zone):
@@ -40,8 +42,8 @@ class Aws:
 
     name, class_kind, class_group = "aws", "EC2NodeClass", "karpenter.k8s.aws"
 
-    def __init__(self, fake):
-        self.fake, self.cluster, self.env = fake, fill(fake), fake.env
+    def __init__(self, fake, zones="abc"):
+        self.fake, self.cluster, self.env = fake, fill(fake, zones=zones), fake.env
         self.flags = ["--cluster-name=demo"]
 
     def node_class(self, name="default", **spec):
@@ -82,7 +84,13 @@ class Aws:
             math.floor((info["MemoryInfo"]["SizeInMiB"] - 64 * arm) * 0.925),
             100,
             {"cpu": f"{millicores}m", "memory": f"{11 * pods + 255}Mi"},
+            _gpus(info),
         )
+
+
+def _gpus(info):
+    gpus = info.get("GpuInfo", {}).get("Gpus", ())
+    return {f"{gpu['Manufacturer'].lower()}.com/gpu": str(gpu["Count"]) for gpu in gpus if gpu["Count"]}
 
 
 class Azure:
@@ -129,7 +137,7 @@ class Azure:
 
 
 @contextmanager
-def fake_cloud(name="aws", **options):
-    """A fresh account. The options are those of `FakeAws`."""
+def fake_cloud(name="aws", zones="abc", **options):
+    """A fresh account. On AWS, `zones` are the letters of its subnets' zones and the options are those of `FakeAws`."""
     with FakeAws(**options) if name == "aws" else serve() as fake:
-        yield (Aws if name == "aws" else Azure)(fake)
+        yield Aws(fake, zones) if name == "aws" else Azure(fake)

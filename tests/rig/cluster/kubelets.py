@@ -92,7 +92,7 @@ class Kubelets:
         memory = instance.mebibytes * 2**20
         allocatable_cpus = instance.cpus - _amount(reserved["cpu"])
         allocatable_memory = memory - _amount(reserved["memory"]) - instance.eviction_mebibytes * 2**20
-        others = {"pods": str(kubelet.max_pods), "ephemeral-storage": "17Gi"}
+        others = {"pods": str(kubelet.max_pods), "ephemeral-storage": "17Gi"} | instance.devices
         node = {
             "apiVersion": "v1",
             "kind": "Node",
