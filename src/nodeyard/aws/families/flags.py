@@ -11,7 +11,7 @@ from nodeyard.aws.families.family import Boot
 from nodeyard.util.duration import format_duration, parse_duration
 
 # Each row has a setting, its flag, and the separator of key and value if the setting is a map.
-_FLAGS = (
+FLAGS = (
     ("maxPods", "--max-pods", ""),
     ("podsPerCore", "--pods-per-core", ""),
     ("systemReserved", "--system-reserved", "="),
@@ -50,7 +50,7 @@ def labels_flag(labels: Mapping[str, str]) -> str:
 def kubelet_flags(boot: Boot) -> str:
     flags = [labels_flag(boot.labels), _listing("--register-with-taints", map(str, boot.taints))]
     kubelet = with_canonical_durations(boot.kubelet)
-    for name, flag, between in _FLAGS:
+    for name, flag, between in FLAGS:
         value = kubelet.get(name)
         if isinstance(value, dict):
             flags.append(_listing(flag, (f"{key}{between}{item}" for key, item in sorted(value.items()))))

@@ -11,6 +11,8 @@ from nodeyard.aws.families.mime import Part
 from nodeyard.aws.nodeclass.typecheck import ANY_KEY, ANYTHING, BOOLEAN, TEXT, TEXT_MAP, TEXTS, Shape, each, mismatches
 from nodeyard.aws.rules.declarations import USER_DATA_INVALID_NODE_CONFIG
 from nodeyard.aws.rules.overrides import forbidden_label, overridden
+from nodeyard.aws.userdata.bootsettings import FIELD_OF_FLAG, LABELS_FLAG, TAINTS_FLAG, split_flags
+from nodeyard.aws.userdata.nodeadm import within
 from nodeyard.manifests.formats.parsing import parse
 from nodeyard.util.errors import InputError
 from nodeyard.util.wording import quoted
@@ -33,14 +35,12 @@ _SHAPE: Shape = {
     },
 }
 _KUBELET = ("spec", "kubelet")
-_FIELD_OF_FLAG = {
-    "--max-pods": "maxPods",
-    "--register-with-taints": "registerWithTaints",
-    "--kube-reserved": "kubeReserved",
-    "--system-reserved": "systemReserved",
-    "--eviction-hard": "evictionHard",
+# The scheduler counts with these fields of the kubelet's configuration. Each is listed under its flag.
+_FIELD_OF_FLAG = {TAINTS_FLAG: "registerWithTaints"} | {
+    flag: field
+    for flag, (field, _) in FIELD_OF_FLAG.items()
+    if field in ("maxPods", "kubeReserved", "systemReserved", "evictionHard")
 }
-_FLAG = re.compile(r"(?<!\S)(--[a-z-]+)(?:(?:=|\s+(?!-))(\S+))?")
 _WRAP = "wrap it in MIME, as a part with its true Content-Type"
 _MAX_PROBLEMS = 100
 
@@ -123,7 +123,7 @@ def _is_placeholder(value: Any, path: FieldPath) -> bool:
 
 def _certificate_problems(spec: Any, place: Source) -> Iterator[UserDataProblem]:
     """This is only a warning, since such text is usually filled in before the manifest is applied."""
-    text = _within(_within(spec, "cluster", dict), "certificateAuthority", str)
+    text = within(within(spec, "cluster", dict), "certificateAuthority", str)
     if not _BASE64.fullmatch(text) and not has_placeholder(text):
         message = "certificateAuthority is not base64, and nodeadm stops if it gets it as it stands"
         row = _row(place, ("spec", "cluster", "certificateAuthority"))
@@ -137,31 +137,25 @@ def _certificate_problems(spec: Any, place: Source) -> Iterator[UserDataProblem]
 
 
 def _kubelet_problems(spec: Any, place: Source, own: Mapping[str, Any]) -> Iterator[UserDataProblem]:
-    kubelet = _within(spec, "kubelet", dict)
-    for field in _within(kubelet, "config", dict).keys() & _FIELD_OF_FLAG.values():
+    kubelet = within(spec, "kubelet", dict)
+    for field in within(kubelet, "config", dict).keys() & _FIELD_OF_FLAG.values():
         is_lost = field in own or field in ("maxPods", "registerWithTaints")
         yield overridden(field, field, _row(place, (*_KUBELET, "config", field)), is_lost=is_lost)
     if kubelet.get("maxPodsExpression"):
         yield overridden("maxPodsExpression", "maxPods", _row(place, (*_KUBELET, "maxPodsExpression")), is_lost=True)
-    flags = [flag or "" for flag in _within(kubelet, "flags", list)]
+    flags = [flag or "" for flag in within(kubelet, "flags", list)]
     for index, entry in enumerate(flags):
         row = _row(place, (*_KUBELET, "flags", index))
         # The entries are joined by spaces, so a flag's value may be the next one.
-        for found in _FLAG.finditer(" ".join(flags[index : index + 2])):
-            if found.start() < len(entry):
-                yield from _flag_problems(found[1], found[2] or "", row)
-
-
-def _within(parent: Any, key: str, kind: type) -> Any:
-    """Return the value, or an empty one if it is unset or is a placeholder."""
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, kind) else kind()
+        for flag in split_flags(" ".join(flags[index : index + 2])):
+            if flag.start < len(entry):
+                yield from _flag_problems(flag.name, flag.value, row)
 
 
 def _flag_problems(name: str, value: str, row: int) -> Iterator[UserDataProblem]:
     if name in _FIELD_OF_FLAG:
         # A flag beats the configuration file, which is where Karpenter writes.
         yield overridden(name, _FIELD_OF_FLAG[name], row, is_lost=False)
-    elif name == "--node-labels":
-        for pair in value.strip("\"'").split(","):
+    elif name == LABELS_FLAG:
+        for pair in value.split(","):
             yield from forbidden_label(pair.partition("=")[0], row)

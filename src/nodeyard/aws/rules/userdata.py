@@ -8,7 +8,6 @@ from nodeyard.apis.findings import Finding
 from nodeyard.apis.taints import UNREGISTERED
 from nodeyard.apis.unknown import find_placeholder
 from nodeyard.aws.families.al2023 import NODE_CONFIG
-from nodeyard.aws.families.bottlerocket import SETTING_OF_FIELD
 from nodeyard.aws.families.bottlerocket_settings import row_of
 from nodeyard.aws.families.family import UserDataProblem
 from nodeyard.aws.families.mime import Part
@@ -25,19 +24,16 @@ from nodeyard.aws.rules.declarations import (
 )
 from nodeyard.aws.rules.nodeconfig import node_config_problems
 from nodeyard.aws.rules.overrides import forbidden_label, overridden
+from nodeyard.aws.userdata.bottlerocket import CLUSTER_SETTINGS, FIELD_OF_SETTING
+from nodeyard.aws.userdata.scripts import BOOTSTRAP, bootstrap_calls
 from nodeyard.cloudprovider.resolver import Resolver
 
 _SCRIPT = "text/x-shellscript"
-_BOOTSTRAP = "/etc/eks/bootstrap.sh"
 _GONE_FROM_AL2023 = {
-    _BOOTSTRAP: "is a stub that fails",
+    BOOTSTRAP: "is a stub that fails",
     "/etc/kubernetes/kubelet/kubelet-config.json": "does not exist",
 }
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*")
-# This matches the script as a command, and not as the argument of one that edits it.
-_BOOTSTRAP_CALL = re.compile(
-    rf"(?:^|[;&|(]|\b(?:sudo|bash|sh|exec|source|then|else|do|if)\s)\s*+(?:(?:\w++=|-)\S*+\s++){{0,20}}+[\"']?{_BOOTSTRAP}"
-)
 _NODE_CONFIG_HEADER = re.compile(r"^\s*+apiVersion:\s*+[\"']?node\.eks\.aws/")
 _TOML_TABLE = re.compile(r"^\s*+\[settings[.\]]")
 _POWERSHELL_TAG = re.compile(r"</?powershell>", re.IGNORECASE)
@@ -45,7 +41,7 @@ _POWERSHELL_TAG = re.compile(r"</?powershell>", re.IGNORECASE)
 _ALWAYS_WRITTEN = {
     "max-pods": "maxPods",
     "node-taints": "registerWithTaints",
-    **dict.fromkeys(("cluster-name", "api-server", "cluster-certificate")),
+    **dict.fromkeys(CLUSTER_SETTINGS),
 }
 _COUNTED_BY_SCHEDULER = ("kubeReserved", "systemReserved", "evictionHard")
 
@@ -105,7 +101,7 @@ def _al2(parts: Sequence[Part], spec: EC2NodeClassSpec) -> Iterator[UserDataProb
         elif part.header("Content-Transfer-Encoding").lower() != "base64":
             yield from _not_ascii(part)
             yield from _not_a_script(part, "")
-            if row := _first_row(part, _BOOTSTRAP_CALL):
+            for row in bootstrap_calls(part)[:1]:
                 message = (
                     "this call of bootstrap.sh runs before Karpenter's, so the node joins without its labels and taints"
                 )
@@ -151,13 +147,12 @@ def _windows(text: str, spec: EC2NodeClassSpec) -> Iterator[UserDataProblem]:
 
 def _bottlerocket(settings: Mapping[str, Any], spec: EC2NodeClassSpec) -> Iterator[UserDataProblem]:
     kubernetes = settings.get("kubernetes", {})
-    replaceable = {key: field for field, key in SETTING_OF_FIELD.items()} | {"cluster-dns-ip": "clusterDNS"}
 
     def row(*path: str) -> int:
         return row_of(spec.user_data or "", ("settings", "kubernetes", *path))
 
     for key in kubernetes:
-        field = replaceable.get(key)
+        field = FIELD_OF_SETTING.get(key)
         if key in _ALWAYS_WRITTEN:
             yield overridden(key, _ALWAYS_WRITTEN[key], row(key), is_lost=True)
         elif field in spec.kubelet or field in _COUNTED_BY_SCHEDULER:

@@ -1,0 +1,1 @@
+"""One reader of what user data says about a node, for each image family. Rules, import and sizing share them."""
