@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -45,8 +46,15 @@ def workload(requests, limits, kind="Deployment", place="containers"):
     return head | {"apiVersion": "apps/v1", "spec": {"selector": {"matchLabels": {"app": "a"}}, "template": template}}
 
 
-def read(obj):
-    return read_workloads(load_texts([Text("app.yaml", json.dumps(obj))], WORKLOAD_KINDS, {}), Settings())
+def read(*objects):
+    texts = [Text(f"{number}.yaml", json.dumps(each)) for number, each in enumerate(objects)]
+    return read_workloads(load_texts(texts, WORKLOAD_KINDS, {}), Settings())
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("plane")) as plane:
+        yield plane
 
 
 @pytest.mark.parametrize(("kind", "place"), [("Deployment", "containers"), ("Pod", "initContainers")])
@@ -57,7 +65,7 @@ def test_a_workload_that_would_be_rejected_is_an_error_and_gets_no_pod(requests,
     assert (errors, len(found.pending)) == ((set(), 1) if accepted else ({"resources-invalid"}, 0))
 
 
-def test_a_real_api_server_agrees(tmp_path):
+def test_a_real_api_server_agrees(plane):
     def accepts(requests, limits):
         try:
             plane.api.create(workload(requests, limits), dry_run=True)
@@ -66,8 +74,7 @@ def test_a_real_api_server_agrees(tmp_path):
             return False
         return True
 
-    with ControlPlane(tmp_path) as plane:
-        assert [(requests, limits, accepts(requests, limits)) for requests, limits, _ in CASES] == CASES
+    assert [(requests, limits, accepts(requests, limits)) for requests, limits, _ in CASES] == CASES
 
 
 def test_memory_in_thousandths_is_a_warning_unless_kubernetes_would_print_it_so():
@@ -78,3 +85,44 @@ def test_memory_in_thousandths_is_a_warning_unless_kubernetes_would_print_it_so(
         "did you mean 512Mi?",
     )
     assert read(workload({"memory": "1288490188800m"}, {})).findings == []
+
+
+LIMIT_RANGES = [
+    [{"type": "Pod", "max": {"cpu": "2"}}],
+    [{"type": "Pod", "min": {"cpu": "1"}}],
+    [{"type": "Pod", "maxLimitRequestRatio": {"cpu": "1.5"}}],
+    [{"type": "Container", "maxLimitRequestRatio": {"cpu": "2"}}],
+    [{"type": "Container", "min": {"cpu": "500m"}, "max": {"cpu": "1500m"}}],
+    [{"type": "Pod", "max": {"cpu": "3"}}, {"type": "Container", "default": {"cpu": "1"}}],
+]
+
+
+def random_pod(chance, namespace):
+    def container(name, **more):
+        request, limit = sorted(chance.choices([250, 500, 1000, 2000], k=2))
+        parts = {"requests": {"cpu": f"{request}m"}, "limits": {"cpu": f"{limit}m"}}
+        resources = {part: value for part, value in parts.items() if chance.random() < 0.75}
+        return {"name": name, "image": "app", "resources": resources, **more}
+
+    first = chance.choice([[], [], [container("init")], [container("side", restartPolicy="Always")]])
+    spec = {"initContainers": first, "containers": [container(name) for name in "ab"[: chance.randint(1, 2)]]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app", "namespace": namespace}, "spec": spec}
+
+
+@pytest.mark.parametrize("number", range(len(LIMIT_RANGES)))
+def test_a_limit_range_refuses_the_pods_that_a_real_api_server_refuses(plane, number):
+    chance, metadata = random.Random(number), {"name": "bounds", "namespace": f"limited-{number}"}
+    limits = {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": {"limits": LIMIT_RANGES[number]}}
+    plane.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": metadata["namespace"]}})
+    plane.api.create(limits)
+    answers = set()
+    for pod in (random_pod(chance, metadata["namespace"]) for _ in range(20)):
+        try:
+            plane.api.create(pod, dry_run=True)
+            accepted = True
+        except Refused:
+            accepted = False
+        found = read(pod, limits)
+        assert (len(found.pending), bool(found.findings)) == ((1, False) if accepted else (0, True)), pod
+        answers.add(accepted)
+    assert answers == {True, False}

@@ -1,12 +1,10 @@
 """Changes a pod as the API server's admission does before any scheduler sees it.
 
-A LimitRange gives containers the requests and limits that they lack, and refuses a pod outside its bounds. A
-RuntimeClass adds its overhead, its node selector and its tolerations. Kubernetes decides these in
-`plugin/pkg/admission/limitranger/admission.go` and `plugin/pkg/admission/runtimeclass/admission.go`, and a LimitRange's
-own defaults in `pkg/apis/core/v1/defaults.go`. Read `reading` next, which admits every pod that is yet to be made.
+LimitRanges come first (`limitranges`). A RuntimeClass then adds its overhead, its node selector and its tolerations, as
+in Kubernetes' `plugin/pkg/admission/runtimeclass/admission.go`. Read `reading` next, which admits every pod that is yet
+to be made.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -14,24 +12,8 @@ from msgspec.structs import replace
 
 from nodeyard.apis import core
 from nodeyard.apis.findings import FieldPath, Finding, Source
+from nodeyard.planning.simulate.workloads.limitranges import LimitItem, read_limit_range, rejections, with_defaults
 from nodeyard.rules.simulate import NOT_MODELLED, RESOURCES_INVALID
-from nodeyard.util.quantity import Quantity
-
-
-class _LimitItem(Struct, rename="camel"):
-    type: str = ""
-    min: core.Quantities = {}
-    max: core.Quantities = {}
-    default: core.Quantities = {}
-    default_request: core.Quantities = {}
-
-
-class _LimitRangeSpec(Struct):
-    limits: list[_LimitItem] = []
-
-
-class _LimitRange(Struct):
-    spec: _LimitRangeSpec = field(default_factory=_LimitRangeSpec)
 
 
 class _Overhead(Struct, rename="camel"):
@@ -56,19 +38,13 @@ class Admitted(NamedTuple):
 
 class Admission:
     def __init__(self) -> None:
-        # By namespace, these are the limits on containers, each with the name of its LimitRange.
-        self._limits: dict[str, list[tuple[str, _LimitItem]]] = {}
+        # These are the items of each LimitRange, by namespace and name.
+        self._limits: dict[str, dict[str, list[LimitItem]]] = {}
         self._runtime_classes: dict[str, _RuntimeClass] = {}
 
     def add_limit_range(self, data: object, metadata: core.Metadata) -> None:
         """Raises InvalidObject."""
-        items = core.read(data, _LimitRange).spec.limits
-        for index, item in enumerate(items):
-            parts = {"min": item.min, "max": item.max, "default": item.default, "defaultRequest": item.default_request}
-            for name, written in parts.items():
-                core.read_resources(written, f"spec.limits[{index}].{name}")
-        of_containers = [(metadata.name, item) for item in items if item.type == "Container"]
-        self._limits.setdefault(metadata.namespace or "default", []).extend(of_containers)
+        self._limits.setdefault(metadata.namespace or "default", {})[metadata.name] = read_limit_range(data)
 
     def add_runtime_class(self, data: object, metadata: core.Metadata) -> None:
         """Raises InvalidObject."""
@@ -79,15 +55,13 @@ class Admission:
     def admit(self, source: Source, path: FieldPath, namespace: str, spec: core.PodSpec) -> Admitted:
         """`path` leads to the pod's spec."""
         findings = []
-        for name, item in self._limits.get(namespace or "default", ()):
-            spec = replace(
-                spec,
-                containers=[_with_defaults(each, item) for each in spec.containers],
-                init_containers=[_with_defaults(each, item) for each in spec.init_containers],
-            )
-            for within, cause in _refusals(spec, item):
+        limit_ranges = self._limits.get(namespace or "default", {})
+        for items in limit_ranges.values():
+            spec = with_defaults(spec, items)
+        for name, items in limit_ranges.items():
+            for within, cause in rejections(spec, items):
                 message = f"the LimitRange {name} keeps its pods from being created: {cause}"
-                fix = "give the container a request and a limit within the LimitRange's bounds"
+                fix = "give each container a request and a limit within the LimitRange's bounds"
                 findings.append(source.finding(RESOURCES_INVALID, (*path, *within), message, fix))
         if not spec.runtime_class_name:
             return Admitted(spec, findings)
@@ -110,38 +84,3 @@ class Admission:
             tolerations=[*spec.tolerations, *(each for each in scheduling.tolerations if each not in spec.tolerations)],
         )
         return Admitted(spec, findings)
-
-
-def _with_defaults(container: core.Container, item: _LimitItem) -> core.Container:
-    """A container's own limit has become its request before admission, so it wins over any default."""
-    own = container.resources
-    limits = item.max | item.default
-    requests = item.min | limits | item.default_request
-    return replace(
-        container, resources=core.Resources(requests=requests | own.limits | own.requests, limits=limits | own.limits)
-    )
-
-
-def _refusals(spec: core.PodSpec, item: _LimitItem) -> Iterator[tuple[FieldPath, str]]:
-    for key, containers in (("initContainers", spec.init_containers), ("containers", spec.containers)):
-        for index, container in enumerate(containers):
-            requests, limits = container.resources.requests, container.resources.limits
-            for name, request in requests.items():
-                limit = limits.get(name)
-                if _is_above(item.min.get(name), request):
-                    cause = f"the request for {name}, {request}, is below its minimum of {item.min[name]}"
-                elif _is_above(limit, item.max.get(name)):
-                    cause = f"the limit for {name}, {limit}, is above its maximum of {item.max[name]}"
-                elif _is_above(request, limit):
-                    cause = f"the request for {name}, {request}, is above the default limit of {limit}"
-                else:
-                    continue
-                yield (key, index, "resources"), cause
-
-
-def _is_above(one: str | float | None, other: str | float | None) -> bool:
-    """A quantity that cannot be read is left to the reader of pods."""
-    try:
-        return one is not None and other is not None and Quantity.parse(str(other)) < Quantity.parse(str(one))
-    except ValueError:
-        return False

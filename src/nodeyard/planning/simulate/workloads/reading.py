@@ -389,6 +389,8 @@ class _Reader:
             # A live pod shows what admission makes of the template.
             if live_pod is None:
                 self.findings += notes
+                if has_errors(notes):
+                    continue
             with self._reading(document.source, TEMPLATE):
                 found.append(daemon_of(_with_pod_spec(workload, spec), live_pod))
         for (_, _, name), source in missing.items():
