@@ -5,13 +5,15 @@ generations. The catalogue has no generations, so offline the choice may stay un
 Karpenter's Azure provider chooses in `pkg/providers/imagefamily/resolver.go`. Read `families/table.py` next.
 """
 
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from nodeyard.apis.labels import ARCH
 from nodeyard.apis.unknown import UNKNOWN
+from nodeyard.apis.unstructured import dig
 from nodeyard.azure.facts import SizeFacts
 from nodeyard.azure.families.family import Definition, Family, Variant
 from nodeyard.azure.families.table import family_of, variant_of
@@ -20,6 +22,9 @@ from nodeyard.azure.nodeclass.aksnodeclass import AKSNodeClass, AKSNodeClassSpec
 from nodeyard.azure.settings import AzureSettings
 from nodeyard.model.plan import ExclusionReason, Image
 
+# Each pair is an image's key and its version.
+ImageVersions: TypeAlias = tuple[tuple[str, str | None], ...]
+_IMAGE_ID = re.compile(r"/images/([\w.-]+)/versions/([\w.-]+)$")
 _CHOOSING_FIELDS = (("spec", "imageFamily"), ("spec", "fipsMode"), ("spec", "security", "trustedLaunch"))
 
 
@@ -69,6 +74,19 @@ def images_are_unknown(node_class: AKSNodeClass) -> bool:
 
 def known_family(node_class: AKSNodeClass, kubernetes_version: str) -> Family | None:
     return None if images_are_unknown(node_class) else family_of(node_class.spec, kubernetes_version)
+
+
+def observed_versions(node_class: AKSNodeClass, wanted: Sequence[NodeImage]) -> ImageVersions:
+    """Returns the versions in the node class's status, with None for an image that it does not list.
+
+    Returns nothing if the status lists an image that the spec no longer selects, or cannot be read.
+    """
+    listed = node_class.status.get("images")
+    ids = [_IMAGE_ID.search(str(dig(each, "id"))) for each in listed] if isinstance(listed, list) else []
+    by_name = {found[1].lower(): found[2] for found in ids if found}
+    if not (ids and all(ids)) or by_name.keys() - {image.definition.name.lower() for image in wanted}:
+        return ()
+    return tuple((image.key, by_name.get(image.definition.name.lower())) for image in wanted)
 
 
 def lacks_local_dns(node_class: AKSNodeClass, version: str) -> bool:

@@ -25,7 +25,7 @@ from nodeyard.azure.cluster import AksCluster, applicable
 from nodeyard.azure.facts import AzureFacts
 from nodeyard.azure.families.family import Family, Variant
 from nodeyard.azure.families.table import variant_of
-from nodeyard.azure.images import ImageChooser, known_family
+from nodeyard.azure.images import ImageChooser, ImageVersions, known_family, observed_versions
 from nodeyard.azure.instancetype.eligibility import HardwareRequirements
 from nodeyard.azure.instancetype.filter import EligibleInstanceType, InstanceTypeFilter
 from nodeyard.azure.instancetype.instancetypes import candidates
@@ -110,6 +110,8 @@ class AzureResolver:
         context = self._launch_context(node_class, pool, claim)
         family = known_family(node_class, self.cluster.version)
         chooser = self._chooser(family, variant_of(node_class.spec), context.settings.gallery)
+        if self._is_catalogue and (observed := observed_versions(node_class, chooser.wanted)):
+            chooser = self._chooser(family, variant_of(node_class.spec), context.settings.gallery, observed)
         os_sku = chooser.family.os_sku if chooser.family else UNKNOWN
         fips = context.unless_placeholder("true" if node_class.spec.fips else None, "fipsMode")
         index = self._index(context.cluster.region, os_sku, fips)
@@ -148,8 +150,11 @@ class AzureResolver:
             cluster = replace(cluster, region=region_for(pool.requirements(), cluster.region))
         return LaunchContext(cluster, settings, node_class, pool, constraints, self.release)
 
-    def _new_chooser(self, family: Family | None, variant: Variant, gallery: str | None) -> ImageChooser:
-        return ImageChooser(family, variant, replace(self.own_settings, gallery=gallery), self.facts.image_versions)
+    def _new_chooser(
+        self, family: Family | None, variant: Variant, gallery: str | None, observed: ImageVersions = ()
+    ) -> ImageChooser:
+        versions = dict(observed) or self.facts.image_versions
+        return ImageChooser(family, variant, replace(self.own_settings, gallery=gallery), versions)
 
     def _new_filter(
         self, hardware: HardwareRequirements, chooser: ImageChooser, disk_gb: int, pods: int

@@ -15,8 +15,9 @@ from nodeyard.model.settings import Settings
 from nodeyard.planning.facts import clouds_in
 from nodeyard.planning.regions import region_of
 from nodeyard.util.errors import InputError
+from nodeyard.util.versions import minor_of
 
-_OBSERVED = ("subnets", "amis")
+_OBSERVED = ("subnets", "amis", "images")
 
 
 def dump_region(manifests: Manifests, settings: Settings) -> str | None:
@@ -32,6 +33,17 @@ def dump_region(manifests: Manifests, settings: Settings) -> str | None:
                 cloud.catalogue(replace(settings, region=region))
                 return region
     return None
+
+
+def with_dump_version(manifests: Manifests, settings: Settings) -> Settings:
+    """Takes the Kubernetes version from a node class's status, unless a setting gives one. The newest counts."""
+    versions = []
+    for written in (found.status.get("kubernetesVersion") for found in manifests.objects):
+        with suppress(ValueError):
+            versions.append(minor_of(str(written)))
+    if settings.kubernetes_version or not versions:
+        return settings
+    return replace(settings, kubernetes_version="{}.{}".format(*max(versions)))
 
 
 def _places(manifests: Manifests) -> Iterator[object]:

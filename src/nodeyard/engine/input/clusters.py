@@ -24,7 +24,7 @@ from nodeyard.manifests.loading import Manifests
 from nodeyard.manifests.relevance import may_hold_workloads, without_unrelated
 from nodeyard.model.settings import Settings
 from nodeyard.planning.config import Origin
-from nodeyard.planning.dumps import dump_region, without_observed
+from nodeyard.planning.dumps import dump_region, with_dump_version, without_observed
 from nodeyard.planning.facts import live_facts, stored_facts, with_cluster
 from nodeyard.planning.inputs import require_nodes
 from nodeyard.planning.planner import Planner
@@ -62,8 +62,9 @@ class ClusterInput(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def observing_planner(self) -> Planner:
-        """For a question about a running cluster. Offline, it takes subnets and images from a node class's status."""
-        return Planner(self.manifests, self.settings, self.facts)
+        """For a question about a running cluster. Offline, it takes what it can from a node class's status."""
+        settings = self.settings if self.facts else with_dump_version(self.manifests, self.settings)
+        return Planner(self.manifests, settings, self.facts)
 
     def read_account(self) -> Mapping[str, Facts]:
         with self.request.progress("Reading the account") as progress:

@@ -170,6 +170,22 @@ def test_a_dump_gives_the_region_the_zones_and_the_images(tmp_path):
     assert placed(dumped(alias="al2023@v20260201")) == [("m6g.large", "eu-west-1b")]
 
 
+def test_an_aks_node_class_s_status_gives_the_version_and_the_images(tmp_path):
+    def simulated(*images, **settings):
+        ids = [{"id": f"/CommunityGalleries/AKSUbuntu-1/images/{name}/versions/202601.01.0"} for name in images]
+        node_class = checked.aks_class(imageFamily="Ubuntu") | {
+            "status": {"kubernetesVersion": "1.33.2", "images": ids}
+        }
+        pool = checked.pool("sku-name In Standard_D2s_v5 Standard_D2ps_v5", reference=checked.AZURE)
+        found = nodeyard.simulate(write_yaml(tmp_path / "a.yaml", pool, node_class, deployment()), **settings)
+        return found.assumed["azure"]["kubernetesVersion"], found.nodes[0].instance_type
+
+    assert simulated("2204gen2containerd") == ("1.33", "Standard_D2s_v5")
+    assert simulated("2204gen2containerd", "2204gen2arm64containerd") == ("1.33", "Standard_D2ps_v5")
+    # From 1.34 the family means another release of Ubuntu, of which the status says nothing.
+    assert simulated("2204gen2containerd", kubernetes_version="1.34") == ("1.34", "Standard_D2ps_v5")
+
+
 def test_a_status_hides_no_edit_from_a_diff(tmp_path):
     old, new = (
         write_yaml(tmp_path / f"{name}.yaml", node_pool(TYPES), dumped(alias=alias))
