@@ -42,6 +42,14 @@ def test_the_suggested_edit_gives_the_price_that_it_promises(tmp_path):
     assert json.dumps(edit["requirement"]) in table and "g5.12xlarge: 48 CPUs" in " ".join(table.split())
 
 
+def test_a_family_is_excluded_where_no_cap_on_the_size_helps(tmp_path):
+    pool = node_pool(only("m5.xlarge", "x1e.xlarge"), term(CAPACITY, "In", "on-demand"))
+    workload = kit.workload("Deployment", kit.pod("cache", "500m", "10Gi", labels={"app": "cache"}), replicas=2)
+    edit = simulated(write_yaml(tmp_path / "a.yaml", pool, ec2_class(), workload), "--suggest")["edit"]
+    assert edit["requirement"] == term("karpenter.k8s.aws/instance-category", "In", "m")
+    assert (edit["instanceTypes"], edit["nodes"], edit["price"], edit["priceBefore"]) == (1, 2, 0.384, 0.834)
+
+
 def test_a_pod_that_only_karpenter_leaves_pending_is_a_warning(tmp_path):
     arm = {"kubernetes.io/arch": "arm64"}
     follower = kit.pod("follower", "100m", nodeSelector=arm, affinity=kit.near(kit.term("db", HOSTNAME)))

@@ -8,7 +8,7 @@ from nodeyard.engine.input.clusters import ClusterInput
 from nodeyard.model.schedulers import SchedulerName
 from nodeyard.planning.simulate import simulation
 from nodeyard.planning.simulate.scenario import read_scenario
-from nodeyard.planning.simulate.sizecap import suggest_cap
+from nodeyard.planning.simulate.suggestion import suggest_edit
 
 
 def simulate(
@@ -20,6 +20,9 @@ def simulate(
     result = simulation.with_autoscaled(simulation.simulate(planner, scheduler, settle), planner)
     if suggest and result.causes and not has_errors(result.findings):
         scenario = read_scenario(planner)
+        cheaper: dict[str, set[str]] = {}
+        for node in result.nodeyard.planned:
+            cheaper.setdefault(node.pool, set()).add(node.instance_type)
         # An edit is checked by settling, which leaves out the nodes that static NodePools lack.
-        result = replace(result, edit=None if scenario.static else suggest_cap(scenario))
+        result = replace(result, edit=None if scenario.static else suggest_edit(scenario, cheaper))
     return replace(result, findings=tuple(suppressor.unsuppressed(result.findings)), skipped=cluster.skipped)

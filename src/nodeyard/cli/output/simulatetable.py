@@ -13,7 +13,7 @@ from nodeyard.cli.output.findings import one_line
 from nodeyard.cli.output.plantable import ESTIMATE_LEGEND, assumptions, dollars
 from nodeyard.model.instancetypes import HOURS_A_MONTH
 from nodeyard.planning.simulate.simulation import Outcome, PlannedNode, Simulation
-from nodeyard.planning.simulate.sizecap import SuggestedEdit
+from nodeyard.planning.simulate.suggestion import SuggestedEdit
 from nodeyard.scheduling.reasons import SchedulingError, by_message
 from nodeyard.util.quantity import ZERO
 from nodeyard.util.wording import count, some
@@ -54,6 +54,7 @@ def _edit(edit: SuggestedEdit | None) -> str:
     return (
         f"To save under Karpenter, add this requirement to {one_line(edit.object)}:\n"
         f"  - {json.dumps(edit.requirement)}\n"
+        f"It keeps {edit.instance_types:,} of its {edit.instance_types_before:,} instance types.\n"
         f"After consolidation the cluster then costs {after} an hour on {count(edit.nodes, 'node')}, "
         f"in place of {before}.{caveat}\n"
     )

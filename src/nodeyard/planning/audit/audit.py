@@ -15,13 +15,14 @@ from nodeyard.disruption.settling import EFFORT, Settlement, settle
 from nodeyard.manifests.loading import Manifests
 from nodeyard.model.schedulers import SchedulerName
 from nodeyard.planning.audit.caveats import missing_kinds, simulation_limits
-from nodeyard.planning.audit.cluster import read_running, with_drift
+from nodeyard.planning.audit.cluster import read_running
 from nodeyard.planning.audit.nodes import describe_nodes, stuck_nodes
 from nodeyard.planning.audit.result import Audit, PendingPod, WhatIf, hourly, monthly
 from nodeyard.planning.audit.savings import rank_savings
 from nodeyard.planning.audit.whatif import edited_objects, with_edits
 from nodeyard.planning.clouds import CLOUDS
 from nodeyard.planning.planner import Planner
+from nodeyard.planning.simulate.patches import with_drift
 from nodeyard.planning.simulate.workloads.kinds import NODE
 from nodeyard.releases.table import NODEYARD
 from nodeyard.state.snapshot import ClusterSnapshot

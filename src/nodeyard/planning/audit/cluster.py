@@ -14,20 +14,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nodeyard.apis.conditions import DRIFTED, is_true
 from nodeyard.apis.findings import Finding
-from nodeyard.apis.labels import DO_NOT_DISRUPT, NODEPOOL
-from nodeyard.apis.nodeclaim import NodeClaim
-from nodeyard.apis.nodepool import NodePool
+from nodeyard.apis.labels import DO_NOT_DISRUPT
 from nodeyard.apis.schema import Document
 from nodeyard.apis.unstructured import Json, dig, merged
-from nodeyard.cloudprovider.drift import CLASS_DRIFTED, POOL_DRIFTED, REQUIREMENTS_DRIFTED, pool_fingerprint
-from nodeyard.cloudprovider.nodedrift import requirements_drift
 from nodeyard.manifests.loading import Manifests
-from nodeyard.model.plan import PoolPlan
-from nodeyard.planning.clouds import kind_of_pool
 from nodeyard.planning.planner import Planner
-from nodeyard.planning.simulate.patches import Patch, patched
+from nodeyard.planning.simulate.patches import with_pool_patch
 from nodeyard.planning.simulate.scenario import read_scenario
 from nodeyard.planning.simulate.snapshot import cluster_snapshot
 from nodeyard.planning.simulate.workloads import kinds
@@ -137,7 +130,7 @@ def with_patch(cluster: RunningCluster, name: str, patch: Mapping[str, Any] | No
         return _with_pdb(cluster, name, patch)
     assert patch is not None
     if kind == "NodePool":
-        return _with_pool(cluster, key, patch)
+        return replace(cluster, snapshot=with_pool_patch(cluster.planner, cluster.snapshot, key, patch))
     if kind == "DaemonSet" and dig(patch, "spec", "template", "spec"):
         return _with_daemon_set(cluster, name, patch)
     if kind == "Node":
@@ -172,16 +165,6 @@ def _with_node(cluster: RunningCluster, name: str, patch: Mapping[str, Any]) -> 
     return replace(cluster, snapshot=replace(cluster.snapshot, nodes=nodes))
 
 
-def _with_pool(cluster: RunningCluster, name: str, patch: Mapping[str, Any]) -> RunningCluster:
-    planner, state = cluster.planner, cluster.snapshot.pools[name]
-    (pool,) = patched(Manifests(objects=(state.pool,)), [Patch(f"NodePool/{name}", patch)]).of(NodePool)
-    pair = next(pair for pair in planner.pairs if pair.pool.name == name)
-    plan = planner.resolve(replace(pair, pool=pool)) if "template" in patch["spec"] else replace(state.plan, pool=pool)
-    pools = {**cluster.snapshot.pools, name: replace(state, pool=plan.pool, plan=plan)}
-    snapshot = with_drift(cluster.snapshot, replace(cluster.snapshot, pools=pools))
-    return replace(cluster, snapshot=snapshot)
-
-
 def _with_daemon_set(cluster: RunningCluster, name: str, patch: Mapping[str, Any]) -> RunningCluster:
     """Containers are merged by name. The running pods change by as much as the template does."""
     old = cluster.objects[name]
@@ -206,34 +189,3 @@ def _with_daemon_set(cluster: RunningCluster, name: str, patch: Mapping[str, Any
         for pod in snapshot.pods
     ]
     return replace(cluster, snapshot=replace(snapshot, pods=pods, daemonset_pods=daemons))
-
-
-def with_drift(old: ClusterSnapshot, new: ClusterSnapshot) -> ClusterSnapshot:
-    """Sets the `Drifted` condition on the NodeClaims that the edits to their NodePool or node class make drift."""
-    edited = {name for name, pool in new.pools.items() if name in old.pools and pool is not old.pools[name]}
-    hashed = {name: _hash_drift(old.pools[name].plan, new.pools[name].plan) for name in edited}
-
-    def marked(claim: NodeClaim) -> NodeClaim:
-        labels = claim.metadata.labels
-        name = labels.get(NODEPOOL, "")
-        if name not in edited or is_true(claim, DRIFTED):
-            return claim
-        reason = hashed[name]
-        if requirements_drift(new.pools[name].pool, labels) and not requirements_drift(old.pools[name].pool, labels):
-            reason = reason or REQUIREMENTS_DRIFTED
-        if reason is None:
-            return claim
-        others = [each for each in claim.status.get("conditions", ()) if each["type"] != DRIFTED]
-        drifted = {"type": DRIFTED, "status": "True", "reason": reason, "lastTransitionTime": new.now.isoformat()}
-        return replace(claim, status={**claim.status, "conditions": [*others, drifted]})
-
-    return replace(new, claims=[marked(claim) for claim in new.claims])
-
-
-def _hash_drift(old: PoolPlan, new: PoolPlan) -> str | None:
-    if pool_fingerprint(old.pool).hash != pool_fingerprint(new.pool).hash:
-        return POOL_DRIFTED
-    kind = kind_of_pool(new.pool)
-    assert kind
-    before, after = (kind.drift.fingerprint(plan.class_object, plan.resolved_inputs).hash for plan in (old, new))
-    return CLASS_DRIFTED if before != after else None

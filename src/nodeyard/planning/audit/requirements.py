@@ -5,7 +5,7 @@ Each cloud has its own labels for an instance type's family, size and generation
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from nodeyard.apis.labels import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, SPOT
 from nodeyard.apis.unstructured import Json
@@ -13,13 +13,20 @@ from nodeyard.disruption.settling import Settlement
 from nodeyard.model.plan import PoolPlan
 from nodeyard.planning.audit.cluster import RunningCluster
 from nodeyard.planning.audit.edits import Edit, MakePatch
+from nodeyard.planning.simulate.narrowing import (
+    CATEGORIES,
+    CPUS,
+    FAMILIES,
+    cap,
+    largest,
+    requirements_patch,
+    written_requirements,
+)
 
 _Change: TypeAlias = Callable[[list[Json]], list[Json]]
-_NAMES = (INSTANCE_TYPE, "/instance-family", "/sku-name", "/sku-series")
+_NAMES = (INSTANCE_TYPE, "/sku-name", *FAMILIES)
 _SIZES = ("/instance-size", "/instance-cpu", "/instance-memory", "/sku-cpu", "/sku-memory")
-_CATEGORIES = ("/instance-category", "/sku-family")
 _GENERATIONS = ("/instance-generation", "/sku-version")
-_CPUS = ("/instance-cpu", "/sku-cpu")
 _OTHER_TYPES = "Other instance types differ in their processors, network and disks, so test what depends on those."
 
 
@@ -58,21 +65,15 @@ def _changes(
     if any(key.endswith(_NAMES + _SIZES) for key in keys):
         title = f"Allow more instance types and sizes in NodePool {name}"
         yield title, _widening(plan, _NAMES + _SIZES), (_OTHER_TYPES,), f"{name} sizes"
-    cpu_key = next((key for labels in running for key in labels if key.endswith(_CPUS)), "")
-    largest = max((int(labels[cpu_key]) for labels in running if labels.get(cpu_key, "").isdecimal()), default=0)
-    for cpus in (largest // 2, largest // 4):
+    cpu_key, most = largest(running, CPUS)
+    for cpus in (most // 2, most // 4):
         if cpus >= 2:
-            cap = {"key": cpu_key, "operator": "Lt", "values": [str(cpus + 1)]}
             risk = f"Its larger nodes drift and are replaced, and a pod that needs over {cpus} CPUs gets no node there."
-            yield f"Cap NodePool {name} at {cpus} CPUs a node", _adding(cap), (risk,), f"{name} sizes"
+            yield f"Cap NodePool {name} at {cpus} CPUs a node", _adding(cap(cpu_key, cpus)), (risk,), f"{name} sizes"
 
 
 def _patch(change: _Change) -> MakePatch:
-    def patch(data: Mapping[str, Any]) -> Json:
-        written = data["spec"]["template"]["spec"].get("requirements") or []
-        return {"spec": {"template": {"spec": {"requirements": change(list(written))}}}}
-
-    return patch
+    return lambda data: requirements_patch(change(written_requirements(data)))
 
 
 def _both(first: _Change, second: _Change) -> _Change:
@@ -103,7 +104,7 @@ def _widening(plan: PoolPlan, dropped: tuple[str, ...]) -> _Change:
             values[key].add(value)
     bounds = []
     for key, found in sorted(values.items()):
-        if key == ARCH or key.endswith(_CATEGORIES):
+        if key == ARCH or key.endswith(CATEGORIES):
             bounds.append({"key": key, "operator": "In", "values": sorted(found)})
         elif key.endswith(_GENERATIONS) and all(each.isdecimal() and int(each) for each in found):
             bounds.append({"key": key, "operator": "Gt", "values": [str(min(map(int, found)) - 1)]})

@@ -1,75 +1,77 @@
-"""Applies edits to manifests, and settles the cluster that they then describe under Karpenter.
+"""Applies a patch to a NodePool of a cluster's snapshot, and marks the NodeClaims that it makes drift.
 
-`simulate` and `audit` check every edit that they suggest in this way, from the same patch that they print. A patch is a
-JSON merge patch, as `kubectl patch --type merge` takes it. Read `snapshot.py` next.
+`simulate` and `audit` check every NodePool edit that they suggest by settling the result, from the same patch that they
+print. A patch is a JSON merge patch, as `kubectl patch --type merge` takes it. Read `disruption.settling` next.
 """
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
-from nodeyard.apis.findings import Source, has_errors
-from nodeyard.apis.schema import Document, Object
+from nodeyard.apis.conditions import DRIFTED, is_true
+from nodeyard.apis.findings import has_errors
+from nodeyard.apis.labels import NODEPOOL
+from nodeyard.apis.nodeclaim import NodeClaim
+from nodeyard.apis.nodepool import NodePool
 from nodeyard.apis.unstructured import merged
-from nodeyard.disruption.methods import karpenter_methods
-from nodeyard.disruption.settling import EFFORT, FOREVER, Settlement, settle
-from nodeyard.manifests.loading import Manifests
+from nodeyard.cloudprovider.drift import CLASS_DRIFTED, POOL_DRIFTED, REQUIREMENTS_DRIFTED, pool_fingerprint
+from nodeyard.cloudprovider.nodedrift import requirements_drift
 from nodeyard.manifests.objects import read_object
+from nodeyard.model.plan import PoolPlan
+from nodeyard.planning.clouds import kind_of_pool
 from nodeyard.planning.planner import Planner
-from nodeyard.planning.simulate.scenario import read_scenario
-from nodeyard.planning.simulate.snapshot import cluster_snapshot
+from nodeyard.state.snapshot import ClusterSnapshot
 from nodeyard.util.errors import InputError
 
 
-class Patch(NamedTuple):
-    # This is `Kind/name`, or `Kind/namespace/name`.
-    object: str
-    patch: Mapping[str, Any]
+def with_pool_patch(
+    planner: Planner, snapshot: ClusterSnapshot, name: str, patch: Mapping[str, Any]
+) -> ClusterSnapshot:
+    """Raises InputError for a patch that makes the NodePool invalid."""
+    state = snapshot.pools[name]
+    pool = _patched(state.pool, patch)
+    pair = next(pair for pair in planner.pairs if pair.pool.name == name)
+    plan = planner.resolve(replace(pair, pool=pool)) if "template" in patch["spec"] else replace(state.plan, pool=pool)
+    pools = {**snapshot.pools, name: replace(state, pool=plan.pool, plan=plan)}
+    return with_drift(snapshot, replace(snapshot, pools=pools))
 
 
-def settled_after(
-    planner: Planner, patches: Sequence[Patch], now: datetime | None = None, effort: int = EFFORT
-) -> Settlement:
-    """Returns where Karpenter's consolidation ends once the patches are applied. Its `price` is the settled price."""
-    if patches:
-        planner = Planner(patched(planner.manifests, patches), planner.settings, planner.facts)
-    scenario = read_scenario(planner)
-    snapshot = cluster_snapshot(planner, scenario.pools, scenario.workloads, now)
-    methods = karpenter_methods(planner.settings.release(planner.clouds[0].name))
-    return settle(snapshot, methods, wait=FOREVER, effort=effort, explain=False)
-
-
-def patched(manifests: Manifests, patches: Sequence[Patch]) -> Manifests:
-    """Raises InputError for a patch that names no object, or that makes its object invalid."""
-    for name, patch in patches:
-        if not any(_is_named(found.source, name) for found in manifests.objects) and not any(
-            _is_named(found.source, name) for found in manifests.documents
-        ):
-            raise InputError(f"there is no {name} to patch")
-        objects = [_object(o, patch) if _is_named(o.source, name) else o for o in manifests.objects]
-        documents = [_document(d, patch) if _is_named(d.source, name) else d for d in manifests.documents]
-        manifests = replace(manifests, objects=tuple(objects), documents=tuple(documents))
-    return manifests
-
-
-def _is_named(source: Source, name: str) -> bool:
-    kind, *namespace, own = name.split("/")
-    if (source.kind, source.name) != (kind, own):
-        return False
-    return not namespace or [source.data["metadata"].get("namespace") or "default"] == namespace
-
-
-def _object(old: Object, patch: Mapping[str, Any]) -> Object:
+def _patched(old: NodePool, patch: Mapping[str, Any]) -> NodePool:
     data = merged(old.source.data, patch)
-    new, findings = read_object(type(old), data, replace(old.source, data=data))
+    new, findings = read_object(NodePool, data, replace(old.source, data=data))
     if new is None or has_errors(findings):
         cause = next(finding.message for finding in findings if finding.severity == "error")
         raise InputError(f"the patch makes {old.source.object} invalid: {cause}")
     return new
 
 
-def _document(old: Document, patch: Mapping[str, Any]) -> Document:
-    data = merged(old.data, patch)
-    return replace(old, data=data, source=replace(old.source, data=data))
+def with_drift(old: ClusterSnapshot, new: ClusterSnapshot) -> ClusterSnapshot:
+    """Sets the `Drifted` condition on the NodeClaims that the edits to their NodePool or node class make drift."""
+    edited = {name for name, pool in new.pools.items() if name in old.pools and pool is not old.pools[name]}
+    hashed = {name: _hash_drift(old.pools[name].plan, new.pools[name].plan) for name in edited}
+
+    def marked(claim: NodeClaim) -> NodeClaim:
+        labels = claim.metadata.labels
+        name = labels.get(NODEPOOL, "")
+        if name not in edited or is_true(claim, DRIFTED):
+            return claim
+        reason = hashed[name]
+        if requirements_drift(new.pools[name].pool, labels) and not requirements_drift(old.pools[name].pool, labels):
+            reason = reason or REQUIREMENTS_DRIFTED
+        if reason is None:
+            return claim
+        others = [each for each in claim.status.get("conditions", ()) if each["type"] != DRIFTED]
+        drifted = {"type": DRIFTED, "status": "True", "reason": reason, "lastTransitionTime": new.now.isoformat()}
+        return replace(claim, status={**claim.status, "conditions": [*others, drifted]})
+
+    return replace(new, claims=[marked(claim) for claim in new.claims])
+
+
+def _hash_drift(old: PoolPlan, new: PoolPlan) -> str | None:
+    if pool_fingerprint(old.pool).hash != pool_fingerprint(new.pool).hash:
+        return POOL_DRIFTED
+    kind = kind_of_pool(new.pool)
+    assert kind
+    before, after = (kind.drift.fingerprint(plan.class_object, plan.resolved_inputs).hash for plan in (old, new))
+    return CLASS_DRIFTED if before != after else None

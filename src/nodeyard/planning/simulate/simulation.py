@@ -17,8 +17,8 @@ from nodeyard.planning.planner import Planner
 from nodeyard.planning.simulate.comparison import causes, differs_much, left_pending
 from nodeyard.planning.simulate.scenario import read_scenario
 from nodeyard.planning.simulate.settled import Settled, settled_document, settled_outcomes
-from nodeyard.planning.simulate.sizecap import SuggestedEdit
 from nodeyard.planning.simulate.staticpools import static_findings
+from nodeyard.planning.simulate.suggestion import SuggestedEdit
 from nodeyard.planning.simulate.workloads.autoscalers import Scale
 from nodeyard.planning.simulate.workloads.kinds import AUTOSCALERS
 from nodeyard.planning.simulate.workloads.unmodelled import unmodelled
