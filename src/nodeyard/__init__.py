@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nodeyard.library import audit, check, diff, load, plan, prices, simulate
     from nodeyard.manifests.loading import Manifests
     from nodeyard.model.instancetypes import InstanceType, Offering
+    from nodeyard.model.managedpools import ManagedPoolPlan, PriceRange, Replicas
     from nodeyard.model.plan import AgentPoolPlan, Exclusion, Image, Launch, Plan, PoolPlan
     from nodeyard.planning.audit.result import Audit, AuditedNode, Saving
     from nodeyard.planning.diff.result import Change, ClusterDiff, Diff, PoolDiff, Upgrade, UpgradeNeed
@@ -38,6 +39,7 @@ __all__ = [
     "InstanceType",
     "Keywords",
     "Launch",
+    "ManagedPoolPlan",
     "Manifests",
     "NodeyardError",
     "Offering",
@@ -47,7 +49,9 @@ __all__ = [
     "PlannedNode",
     "PoolDiff",
     "PoolPlan",
+    "PriceRange",
     "Quantity",
+    "Replicas",
     "Saving",
     "Settled",
     "SettledNode",
@@ -75,6 +79,7 @@ _EXPORTS = {
     "library": ("audit", "check", "diff", "load", "plan", "prices", "simulate"),
     "manifests.loading": ("Manifests",),
     "model.instancetypes": ("InstanceType", "Offering"),
+    "model.managedpools": ("ManagedPoolPlan", "PriceRange", "Replicas"),
     "model.plan": ("AgentPoolPlan", "Exclusion", "Image", "Launch", "Plan", "PoolPlan"),
     "planning.audit.result": ("Audit", "AuditedNode", "Saving"),
     "planning.diff.result": ("Change", "ClusterDiff", "Diff", "PoolDiff", "Upgrade", "UpgradeNeed"),

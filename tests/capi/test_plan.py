@@ -2,14 +2,20 @@ import pytest
 import yaml
 
 from nodeyard.capi.names import REPLICAS_MANAGED_BY
-from nodeyard.capi.plan import KINDS, plan_agent_pools
+from nodeyard.capi.pairing import pair_documents
+from nodeyard.capi.plan import plan_agent_pools
 from nodeyard.manifests.files import Text
 from nodeyard.manifests.loading import load_texts
+from nodeyard.planning.clouds import INFRASTRUCTURE_KINDS
+from nodeyard.planning.inputs import CLUSTER_API_KINDS
 from tests.rig.azure.capi import INFRASTRUCTURE, agent_pool, infrastructure_pool, machine_pool
 
 
 def plan(*objects):
-    return plan_agent_pools(load_texts([Text("pools.yaml", yaml.safe_dump_all(objects))], KINDS, {}))
+    manifests = load_texts([Text("pools.yaml", yaml.safe_dump_all(objects))], CLUSTER_API_KINDS, {})
+    pairing = pair_documents(manifests, INFRASTRUCTURE_KINDS)
+    plans, findings = plan_agent_pools(manifests, pairing)
+    return plans, [*pairing.findings, *findings]
 
 
 def brief(findings):
@@ -31,11 +37,11 @@ def test_a_v1beta1_reference_pairs_and_other_providers_are_passed_over():
     old, foreign = machine_pool(replicas=1), machine_pool("eks")
     reference = old["spec"]["template"]["spec"]["infrastructureRef"]
     reference["apiVersion"] = f"{reference.pop('apiGroup')}/v1alpha1"
-    foreign["spec"]["template"]["spec"]["infrastructureRef"]["kind"] = "AWSManagedMachinePool"
+    foreign["spec"]["template"]["spec"]["infrastructureRef"]["kind"] = "AWSMachinePool"
     plans, findings = plan(
         old, foreign, infrastructure_pool(agent_pool()) | {"apiVersion": f"{INFRASTRUCTURE}/v1alpha1"}
     )
-    assert ([each.name for each in plans], findings) == (["pool"], [])
+    assert ([each.name for each in plans], [each.rule for each in findings]) == (["pool"], ["object-passed-over"])
 
 
 @pytest.mark.parametrize(("namespace", "count"), [("default", None), ("other", 3)])

@@ -92,6 +92,8 @@ class Kind(Struct, frozen=True):
     model: type[Object] | None = None
     # These versions are no longer served. Each has a sentence on where its fields went.
     retired: Mapping[str, str] = {}
+    # An object of such a kind only tells more about others. It is kept as it is, and is never an error.
+    is_context: bool = False
 
     @staticmethod
     def of(model: type[Object], retired: Mapping[str, str] | None = None) -> "Kind":

@@ -5,7 +5,19 @@ from functools import cache
 
 from nodeyard.cloudprovider.cloud import Cloud
 from nodeyard.planning.clouds import CLOUDS
-from nodeyard.rules import adoption, agentpools, diff, disruption, facts, kinds, manifests, nodepool, releases, simulate
+from nodeyard.rules import (
+    adoption,
+    agentpools,
+    diff,
+    disruption,
+    facts,
+    kinds,
+    managedpools,
+    manifests,
+    nodepool,
+    releases,
+    simulate,
+)
 from nodeyard.rules.rule import Rule, declared_in
 from nodeyard.util.errors import InputError
 from nodeyard.util.wording import nearest, quoted
@@ -16,7 +28,9 @@ EVERY_CLOUD = "every cloud"
 @cache
 def rules_by_scope() -> Mapping[str, Sequence[Rule]]:
     """The rules of every cloud, and then each cloud's own under its name."""
-    shared = declared_in(adoption, agentpools, diff, disruption, facts, kinds, manifests, nodepool, releases, simulate)
+    shared = declared_in(
+        adoption, agentpools, diff, disruption, facts, kinds, managedpools, manifests, nodepool, releases, simulate
+    )
     return {EVERY_CLOUD: shared} | {cloud.name: _of_cloud(cloud) for cloud in CLOUDS}
 
 

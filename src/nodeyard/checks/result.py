@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from nodeyard.apis.findings import Finding
-from nodeyard.apis.skipped import Skipped, by_place
-from nodeyard.capi.plan import unchecked_pools
+from nodeyard.apis.skipped import Skipped
 from nodeyard.checks.runner import RuleRunner
 from nodeyard.planning.planner import Planner
 
@@ -38,6 +37,6 @@ def check_result(planner: Planner) -> CheckResult:
         findings=runner.findings(),
         passed_over=tuple(runner.passed_over),
         assumed=runner.assumed,
-        skipped=by_place([*manifests.skipped, *unchecked_pools(manifests)]),
+        skipped=manifests.skipped,
         objects=len(manifests.objects) + len(manifests.rejected) + len(manifests.documents),
     )

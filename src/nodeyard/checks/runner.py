@@ -36,7 +36,7 @@ class RuleRunner:
         self._planner = planner
         self._claim = claim
         self._suppressor = Suppressor(planner.settings.ignore, planner.manifests.texts)
-        self._found = set(planner.findings())
+        self._found = {*planner.findings(), *planner.managed_pool_findings()}
         self._by_class: dict[int, list[Finding]] = {}
         self._resolvers: dict[str, Resolver] = {}
         self._passed_over: set[str] = set()

@@ -63,6 +63,9 @@ class ManagedPoolKind(Protocol):
     def read_control_plane(self, control_plane: Document) -> ControlPlaneSpec:
         """The document has not been validated, so any of its values may have any type."""
 
+    def region_named(self, pair: MachinePoolPair) -> str | None:
+        """The region that the pool's own zones show, which counts where the control plane states none."""
+
     def resolve(self, pair: MachinePoolPair, resolver: Resolver, siblings: Sequence[MachinePoolPair]) -> ManagedNodes:
         """The pool's nodes, with the findings of all the kind's rules. An error is a finding, never an exception.
 

@@ -7,18 +7,55 @@ which rules conclude nothing. That result is only checked, and never planned. Re
 """
 
 import copy
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from nodeyard.apis.findings import FieldPath, Finding, Source
+from nodeyard.apis.findings import FieldPath, Finding, Source, has_errors
 from nodeyard.apis.nodepool import TEMPLATE_SPEC, RequirementEntry
-from nodeyard.apis.schema import Object
+from nodeyard.apis.schema import Document, Object
+from nodeyard.apis.unknown import has_placeholder
 from nodeyard.manifests.decoding import Report, decode
 from nodeyard.manifests.objects import read_object
+from nodeyard.rules.manifests import SCHEMA
+from nodeyard.util.wording import quoted
 
+_Value = TypeVar("_Value")
 _UNKNOWN_ENTRY = {"key": "${unknown}", "operator": "Exists"}
+
+
+class Reading(NamedTuple, Generic[_Value]):
+    # This is None if too little can be read even for rules.
+    value: _Value | None
+    findings: list[Finding]
+    # Whether the value may be planned. Otherwise it is only for rules to read.
+    is_usable: bool
+
+
+def read_source(model: type[Object], source: Source) -> Reading[Object]:
+    """The object as it is, or else pruned, or else decoded leniently."""
+    value, found = read_object(model, source.data, source)
+    if value and not has_errors(found):
+        return Reading(value, found, is_usable=True)
+    pruned, remaining = read_pruned(model, source)
+    if pruned and not has_errors(remaining):
+        return Reading(pruned, found, is_usable=True)
+    lenient, hidden = read_leniently(model, source)
+    return Reading(lenient, [*found, *hidden], is_usable=False)
+
+
+def read_document(models: Sequence[type[Object]], document: Document) -> Reading[Object]:
+    """Read a document by the model of its version. The last model is the newest."""
+    model = next((model for model in models if document.version in model.VERSIONS), None)
+    if model:
+        return read_source(model, document.source)
+    if has_placeholder(document.version):
+        readings = [read_source(model, document.source) for model in reversed(models)]
+        return min(readings, key=lambda reading: has_errors(reading.findings))
+    message = f"the {document.kind}'s CRD does not serve the version {quoted(document.version)}"
+    fix = f"write apiVersion: {document.group}/{models[-1].VERSIONS[-1]}"
+    return Reading(None, [document.source.finding(SCHEMA, ("apiVersion",), message, fix)], is_usable=False)
 
 
 def read_pruned(model: type[Object], source: Source) -> tuple[Object | None, list[Finding]]:

@@ -62,6 +62,8 @@ class Manifests(Struct, frozen=True):
     # These were not asked for either. `check` judges workloads by them: see `is_companion`. Among them are the
     # DaemonSets of a dump that an operator owns.
     companions: tuple[Document, ...] = ()
+    # These are of the kinds that were asked for as context, such as a Cluster API pool's control plane.
+    context: tuple[Document, ...] = ()
     # These are the releases that the Deployments of Karpenter's own controller run, each once.
     controller_versions: tuple[str, ...] = ()
 
@@ -87,7 +89,9 @@ class _Marks(Struct, frozen=True):
 
 class _Loader:
     def __init__(self, kinds: Iterable[Kind], variables: Mapping[str, str]) -> None:
-        self._kinds = Kinds(kinds)
+        kinds = list(kinds)
+        self._kinds = Kinds(kind for kind in kinds if not kind.is_context)
+        self._context_kinds = {(kind.group, kind.name) for kind in kinds if kind.is_context}
         self._variables = variables
         self.objects: list[Object] = []
         self.documents: list[Document] = []
@@ -97,6 +101,7 @@ class _Loader:
         self.skipped: list[Skipped] = []
         self.pod_makers: list[Document] = []
         self.companions: list[Document] = []
+        self.context: list[Document] = []
         self.controller_versions: set[str] = set()
         # Whether these describe nodes is decided once all are known, since one may feed another.
         self.unread: list[Text] = []
@@ -116,7 +121,7 @@ class _Loader:
 
     def count_kept(self) -> int:
         """Count what a finding may point at."""
-        return len(self.objects) + len(self.findings) + len(self.pod_makers) + len(self.companions)
+        return len(self.objects) + len(self.findings) + len(self.pod_makers) + len(self.companions) + len(self.context)
 
     def _parse(self, text: Text) -> list[Parsed]:
         """A broken file in a folder is an error only if it holds a kind that is read, and is not a template."""
@@ -192,6 +197,9 @@ class _Loader:
             return
         if kind is None:
             self._pass_over(group, source, marks)
+            if (group, source.kind) in self._context_kinds:
+                self.context.append(Document(group, version, source.kind, data, source))
+                return
             # A dump holds very many Pods and ReplicaSets, for which their owners stand.
             is_dumped = dig(data, "metadata", "uid") and dig(data, "metadata", "ownerReferences")
             if not is_dumped and makes_pods(group, source.kind, data) and not makes_nodes(group, source.kind, data):
@@ -282,6 +290,7 @@ def load_texts(texts: Iterable[Text], kinds: Iterable[Kind], variables: Mapping[
         texts=kept,
         pod_makers=tuple(loader.pod_makers),
         companions=tuple(loader.companions),
+        context=tuple(loader.context),
         skipped=by_place(loader.skipped),
         controller_versions=tuple(sorted(loader.controller_versions)),
     )

@@ -5,18 +5,30 @@ two.
 """
 
 from collections.abc import Callable, Mapping
-from statistics import fmean
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from nodeyard.apis.findings import Finding, Source
 from nodeyard.apis.schema import Document, Object
+from nodeyard.apis.unstructured import dig
 from nodeyard.model.instancetypes import InstanceType, Offering
 from nodeyard.model.plan import Image
 
 REPLICAS = ("spec", "replicas")
 VERSION = ("spec", "template", "spec", "version")
 FAILURE_DOMAINS = ("spec", "failureDomains")
+
+
+class PoolName(NamedTuple):
+    """What tells one MachinePool from all others."""
+
+    name: str
+    namespace: str
+
+    @staticmethod
+    def of(source: Source) -> "PoolName":
+        return PoolName(source.name, str(dig(source.data, "metadata", "namespace") or "default"))
 
 
 class MachinePool(Struct, frozen=True, kw_only=True):
@@ -29,6 +41,8 @@ class MachinePool(Struct, frozen=True, kw_only=True):
     namespace: str
     cluster_name: str | None
     replicas: int | None
+    # The webhook gives this to a new pool that states no replicas.
+    default_replicas: int | None = None
     # This is as it was written, such as `v1.33.4`.
     version: str | None
     failure_domains: tuple[str, ...] = ()
@@ -37,6 +51,10 @@ class MachinePool(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def wanted_replicas(self) -> int | None:
+        return self.default_replicas if self.replicas is None else self.replicas
 
 
 class ControlPlaneSpec(Struct, frozen=True):
@@ -127,4 +145,4 @@ class ManagedPoolPlan(ManagedNodes, frozen=True, kw_only=True):
         if not known:
             return PriceRange()
         counts = self.replicas.min, self.replicas.desired, self.replicas.max
-        return PriceRange(*(None if count is None else round(count * fmean(known), 6) for count in counts))
+        return PriceRange(*(None if count is None else round(count * sum(known) / len(known), 6) for count in counts))

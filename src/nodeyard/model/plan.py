@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -11,6 +11,9 @@ from nodeyard.apis.nodepool import NodePool
 from nodeyard.apis.schema import Object
 from nodeyard.apis.skipped import Skipped
 from nodeyard.model.instancetypes import InstanceType, Offering
+
+if TYPE_CHECKING:
+    from nodeyard.model.managedpools import ManagedPoolPlan, PoolName
 
 FORMAT_VERSION = 1
 
@@ -169,6 +172,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     pools: tuple[PoolPlan, ...]
     # These NodePools are valid, but their node class is missing, unusable or another provider's.
     unplanned: tuple[NodePool, ...] = ()
+    managed_pools: tuple["ManagedPoolPlan", ...] = ()
+    # These MachinePools, or their infrastructure objects, have a schema error or a placeholder for a whole part.
+    unplanned_managed_pools: tuple["PoolName", ...] = ()
     agent_pools: tuple[AgentPoolPlan, ...] = ()
     findings: tuple[Finding, ...] = ()
     # These files and objects may describe nodes, and were not examined.
@@ -176,4 +182,5 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def unknown(self) -> tuple[str, ...]:
-        return tuple(sorted({name for pool in self.pools for name in pool.unknown}))
+        of_pools = [*(pool.unknown for pool in self.pools), *(pool.unknown for pool in self.managed_pools)]
+        return tuple(sorted({name for names in of_pools for name in names}))

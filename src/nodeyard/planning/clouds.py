@@ -1,16 +1,22 @@
 """The one table that names the clouds."""
 
 from nodeyard.apis.nodepool import NodePool
-from nodeyard.apis.schema import Object
+from nodeyard.apis.schema import Kind, Object
 from nodeyard.aws.cloud import Aws
 from nodeyard.azure.cloud import Azure
 from nodeyard.cloudprovider.cloud import Cloud
 from nodeyard.cloudprovider.kinds import NodeClassKind
+from nodeyard.cloudprovider.managedpools import ManagedPoolKind
 
 # The one that has launch templates, and so the one that `apply` and `prune` are for.
 TEMPLATE_CLOUD: Cloud = Aws()
 CLOUDS: tuple[Cloud, ...] = (TEMPLATE_CLOUD, Azure())
 KINDS: tuple[NodeClassKind, ...] = tuple(kind for cloud in CLOUDS for kind in cloud.kinds)
+POOL_KINDS: tuple[ManagedPoolKind, ...] = tuple(kind for cloud in CLOUDS for kind in cloud.pool_kinds)
+# A pool's objects have a namespace and several versions, so they are loaded as documents and decoded when paired.
+INFRASTRUCTURE_KINDS = tuple(Kind(kind.model.GROUP, kind.model.KIND) for kind in POOL_KINDS)
+if not any(kind.name == "AzureASOManagedMachinePool" for kind in INFRASTRUCTURE_KINDS):  # TEMPORARY
+    INFRASTRUCTURE_KINDS += (Kind("infrastructure.cluster.x-k8s.io", "AzureASOManagedMachinePool"),)
 
 
 def kind_of(group: str, name: str) -> NodeClassKind | None:
@@ -26,5 +32,5 @@ def kind_of_object(found: Object) -> NodeClassKind | None:
     return kind_of_pool(found) if isinstance(found, NodePool) else kind_of(found.GROUP, found.KIND)
 
 
-def cloud_of(kind: NodeClassKind) -> Cloud:
+def cloud_of(kind: NodeClassKind | ManagedPoolKind) -> Cloud:
     return next(cloud for cloud in CLOUDS if cloud.name == kind.cloud)

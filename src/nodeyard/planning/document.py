@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
-from nodeyard.apis.findings import Finding
+from nodeyard.apis.findings import Finding, Source
 from nodeyard.apis.schema import Object
 from nodeyard.apis.skipped import Skipped
+from nodeyard.apis.unstructured import dig
 from nodeyard.model.instancetypes import InstanceType, Offering
+from nodeyard.model.managedpools import ManagedPoolPlan
 from nodeyard.model.plan import FORMAT_VERSION, AgentPoolPlan, Exclusion, Image, Launch, Plan, PoolPlan
 from nodeyard.util.quantity import Resources
 
@@ -56,6 +58,12 @@ def plan_document(plan: Plan, sequence: _Sequence = list, clusters: Mapping[str,
         **assumed,
         pools=sequence(pools()),
         unplannedPools=[(_manifest(pool) or {}) | label for label, part in parts for pool in part.unplanned],
+        managedPools=[
+            _managed_pool(pool, label.get("cluster")) for label, part in parts for pool in part.managed_pools
+        ],
+        unplannedManagedPools=[
+            name._asdict() | label for label, part in parts for name in part.unplanned_managed_pools
+        ],
         agentPools=[_agent_pool(pool) | label for label, part in parts for pool in part.agent_pools],
         unknown=list(plan.unknown),
     ) | {"findings": findings, "skipped": skipped}
@@ -99,13 +107,11 @@ def _manifest(found: Object) -> dict[str, Any] | None:
 
 def own_metadata(found: Object) -> dict[str, dict[str, str]]:
     """An object's labels and annotations, except drift hashes and the copy of it that a deployment tool keeps."""
-    notes = found.metadata.annotations
-    return {
-        "labels": found.metadata.labels,
-        "annotations": {
-            k: v for k, v in notes.items() if not _GENERATED_ANNOTATION.search(k) and '"apiVersion"' not in v
-        },
-    }
+    return {"labels": found.metadata.labels, "annotations": _own_annotations(found.metadata.annotations)}
+
+
+def _own_annotations(notes: Mapping[str, Any]) -> dict[str, str]:
+    return {k: v for k, v in notes.items() if not _GENERATED_ANNOTATION.search(k) and '"apiVersion"' not in str(v)}
 
 
 def _instance_type(found: InstanceType) -> dict[str, Any]:
@@ -172,6 +178,45 @@ def _launch(launch: Launch) -> dict[str, Any]:
         "request": rendering.request,
         **rendering.companions,
     }
+
+
+def _managed_pool(pool: ManagedPoolPlan, cluster: str | None) -> dict[str, Any]:
+    pair = pool.pair
+    return {
+        "name": pool.name,
+        "namespace": pool.namespace,
+        "cloud": pool.cloud,
+        "kind": pool.kind,
+        "cluster": cluster,
+        "clusterName": pair.machine_pool.cluster_name,
+        "file": pair.machine_pool.source.file,
+        "region": pool.region,
+        "instanceTypes": [_instance_type(found) for found in pool.instance_types],
+        "image": pool.image and _image(pool.image),
+        "replicas": msgspec.to_builtins(pool.replicas),
+        "price": msgspec.to_builtins(pool.price),
+        "cost": msgspec.to_builtins(pool.cost),
+        **({"estimated": True} if pool.estimated else {}),
+        "estimates": list(pool.estimates),
+        "unknown": list(pool.unknown),
+        # These let a saved plan be a side of a diff.
+        "inputs": {
+            "machinePool": _written(pair.machine_pool.source),
+            "infrastructure": _written(pair.infrastructure.source),
+            "controlPlane": pair.control_plane and _written(pair.control_plane.source),
+            "bootstrap": pair.bootstrap and _written(pair.bootstrap.source),
+        },
+    }
+
+
+def _written(source: Source) -> dict[str, Any]:
+    """A Cluster API object as it was written, without what a cluster or a deployment tool adds."""
+    metadata = {key: dig(source.data, "metadata", key) for key in ("name", "generateName", "namespace", "labels")}
+    notes = dig(source.data, "metadata", "annotations")
+    metadata["annotations"] = _own_annotations(notes) if isinstance(notes, dict) else None
+    kept = {key: source.data[key] for key in ("apiVersion", "kind", "spec") if key in source.data}
+    kept["metadata"] = {key: value for key, value in metadata.items() if value}
+    return dict(msgspec.to_builtins(kept, order="deterministic"))
 
 
 def _agent_pool(pool: AgentPoolPlan) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from nodeyard.apis.schema import Object
+from nodeyard.apis.schema import Kind, Object
 from nodeyard.cloudprovider.cloud import Cloud
 from nodeyard.cloudprovider.resolver import Facts
 from nodeyard.manifests.characters import REPLACEMENT, encoding_error
@@ -21,8 +21,12 @@ if TYPE_CHECKING:
 
 
 def clouds_in(manifests: Manifests) -> list[Cloud]:
-    """The clouds that have a node class among the manifests."""
-    return [cloud for cloud in CLOUDS if node_classes_of(cloud, manifests)]
+    """The clouds that have a node class or a managed pool among the manifests."""
+    return [cloud for cloud in CLOUDS if node_classes_of(cloud, manifests) or _has_managed_pools(cloud, manifests)]
+
+
+def _has_managed_pools(cloud: Cloud, manifests: Manifests) -> bool:
+    return bool(manifests.documents_of(Kind.of(kind.model) for kind in cloud.pool_kinds))
 
 
 def node_classes_of(cloud: Cloud, manifests: Manifests) -> list[Object]:

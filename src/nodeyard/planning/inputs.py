@@ -12,24 +12,31 @@ from nodeyard.apis.nodepool import POOL_KINDS, TEMPLATE_LABELS, TEMPLATE_SPEC, N
 from nodeyard.apis.schema import Kind, Object
 from nodeyard.apis.skipped import Skipped, by_place
 from nodeyard.apis.unknown import has_placeholder
-from nodeyard.capi.plan import KINDS as CLUSTER_API_KINDS
-from nodeyard.capi.plan import unexamined_pools
+from nodeyard.capi.pairing import CLUSTER, MACHINE_POOL, Surroundings, pair_documents
+from nodeyard.capi.plan import AGENT_POOL
 from nodeyard.manifests.files import Text
 from nodeyard.manifests.loading import Manifests, Rejected, load_texts
 from nodeyard.model.settings import Settings
+from nodeyard.planning import clouds
 from nodeyard.planning.builtins import with_built_in_pools
-from nodeyard.planning.clouds import KINDS, kind_of
+from nodeyard.planning.clouds import INFRASTRUCTURE_KINDS, KINDS, kind_of
 from nodeyard.rules.manifests import FILE_PASSED_OVER, OBJECT_PASSED_OVER, SCHEMA
 from nodeyard.sources.reader import read_texts
 from nodeyard.util.errors import InputError
 from nodeyard.util.wording import nearest, quoted
 
+CLUSTER_API_KINDS = (MACHINE_POOL, *INFRASTRUCTURE_KINDS, AGENT_POOL)
+_AROUND_POOLS = (
+    CLUSTER,
+    *(each for kind in clouds.POOL_KINDS for each in (kind.control_plane_kind, *kind.related_kinds)),
+)
 NODE_KINDS = (
     *POOL_KINDS,
     *CLAIM_KINDS,
     *OVERLAY_KINDS,
     *(kind for own in KINDS for kind in own.manifest_kinds),
     *CLUSTER_API_KINDS,
+    *(replace(kind, is_context=True) for kind in _AROUND_POOLS),
 )
 
 
@@ -49,14 +56,27 @@ def load_from(texts: Iterable[Text], settings: Settings, more_kinds: Iterable[Ki
         else:
             valid.append(found)
     findings += [f for reject in manifests.rejected if reject.value for f in cloud_schema_findings(reject.value)]
-    unexamined, warnings = unexamined_pools(manifests)
-    return replace(
+    manifests = replace(
         manifests,
         objects=tuple(valid),
         rejected=tuple(rejected),
-        findings=in_order([*findings, *warnings]),
-        skipped=by_place([*manifests.skipped, *unexamined, *_on_unknown_classes(valid)]),
+        findings=in_order(findings),
+        skipped=by_place([*manifests.skipped, *_on_unknown_classes(valid)]),
     )
+    return _with_pairing(manifests)
+
+
+def _with_pairing(manifests: Manifests) -> Manifests:
+    """Cluster API's pools that cannot be paired are skipped. The bootstrap configuration of a pair is not."""
+    pairing = pair_documents(manifests, INFRASTRUCTURE_KINDS)
+    surroundings = Surroundings(manifests.context)
+    read = [found.source for owner, _ in pairing.pairs if (found := surroundings.bootstrap_of(owner))]
+    digests = {(source.file, source.object, Skipped.of(source, "").digest) for source in read}
+    places = {(OBJECT_PASSED_OVER.id, source.file, source.line()) for source in read}
+    skipped = [entry for entry in manifests.skipped if (entry.file, entry.object, entry.digest) not in digests]
+    findings = [each for each in manifests.findings if (each.rule, each.file, each.line) not in places]
+    findings += [each for each in pairing.findings if each.rule == OBJECT_PASSED_OVER.id]
+    return replace(manifests, findings=in_order(findings), skipped=by_place([*skipped, *pairing.skipped]))
 
 
 def _on_unknown_classes(objects: Iterable[Object]) -> Iterator[Skipped]:

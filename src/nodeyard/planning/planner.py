@@ -17,6 +17,7 @@ from nodeyard.apis.nodeoverlay import NodeOverlay
 from nodeyard.apis.nodepool import NodePool
 from nodeyard.apis.schema import Object
 from nodeyard.apis.validity import invalid_labels
+from nodeyard.capi.pairing import MACHINE_POOL, pair_documents
 from nodeyard.capi.plan import plan_agent_pools
 from nodeyard.cloudprovider.cloud import Cloud
 from nodeyard.cloudprovider.kinds import NodeClassKind
@@ -26,14 +27,17 @@ from nodeyard.model.instancetypes import InstanceType
 from nodeyard.model.plan import Plan, PoolPlan
 from nodeyard.model.settings import Settings
 from nodeyard.planning.builtins import with_built_ins
-from nodeyard.planning.clouds import cloud_of, kind_of_object
-from nodeyard.planning.facts import clouds_in, stored_facts, with_price_lists
+from nodeyard.planning.clouds import INFRASTRUCTURE_KINDS, cloud_of, kind_of_object
+from nodeyard.planning.facts import clouds_in, node_classes_of, stored_facts, with_price_lists
 from nodeyard.planning.pairing import Pair, pair_up
 from nodeyard.planning.regions import resolver_in_region
 from nodeyard.planning.releases import held_to_release, unsupported_kubernetes, with_detected_release
 from nodeyard.rules.facts import FACTS_MISSING
+from nodeyard.rules.manifests import SCHEMA
 
 if TYPE_CHECKING:
+    from nodeyard.model.managedpools import ManagedPoolPlan
+    from nodeyard.planning.managedpools import ManagedPools
     from nodeyard.planning.overlays import Overlays
 
 ANY_INSTANCE = ResolveConstraints()
@@ -69,7 +73,8 @@ class Planner:
         self.manifests = manifests = with_built_ins(held_to_release(manifests, settings), settings)
         self.clouds = clouds_in(manifests)
         self.pairs, self._pairing_findings = pair_up(manifests)
-        self.agent_pools, self._agent_pool_findings = plan_agent_pools(manifests)
+        self._pairing = pair_documents(manifests, INFRASTRUCTURE_KINDS)
+        self.agent_pools, self._agent_pool_findings = plan_agent_pools(manifests, self._pairing)
         self.facts = stored_facts(settings) if facts is None else facts
         self._resolvers: dict[str, Resolver] = {}
         self._kind_resolvers: dict[NodeClassKind, Resolver] = {}
@@ -80,10 +85,35 @@ class Planner:
 
     def resolver(self, cloud: Cloud) -> Resolver:
         if cloud.name not in self._resolvers:
-            pools = (pair.pool for pair in self.pairs if pair.cloud is cloud)
-            facts = self.facts.get(cloud.name)
-            self._resolvers[cloud.name] = resolver_in_region(cloud, self.clouds, pools, self.settings, facts)
+            self._resolvers[cloud.name] = self._new_resolver(cloud)
         return self._resolvers[cloud.name]
+
+    def _new_resolver(self, cloud: Cloud) -> Resolver:
+        """Where a cloud has only managed pools, their control planes say what is assumed."""
+        has_node_pools = node_classes_of(cloud, self.manifests) or self.manifests.of(NodePool)
+        if not has_node_pools and self._managed and (resolver := self._managed.usual_resolver(cloud)):
+            return resolver
+        pools = (pair.pool for pair in self.pairs if pair.cloud is cloud)
+        return resolver_in_region(cloud, self.clouds, pools, self.settings, self.facts.get(cloud.name))
+
+    @cached_property
+    def _managed(self) -> "ManagedPools | None":
+        if not self.manifests.documents_of([MACHINE_POOL, *INFRASTRUCTURE_KINDS]):
+            return None
+        from nodeyard.planning.managedpools import ManagedPools
+
+        return ManagedPools(self.manifests, self._pairing, self.settings, self.facts)
+
+    @property
+    def managed_pools(self) -> tuple["ManagedPoolPlan", ...]:
+        return self._managed.plans if self._managed else ()
+
+    def managed_pool_findings(self) -> list[Finding]:
+        """All that is wrong with Cluster API's pools. A value that the schema rejects is reported once."""
+        found = self._managed.findings if self._managed else ()
+        rejected = {(each.file, each.line, each.object, each.field) for each in found if each.rule == SCHEMA.id}
+        of_agent_pools = (f for f in self._agent_pool_findings if (f.file, f.line, f.object, f.field) not in rejected)
+        return [*self._pairing.findings, *found, *of_agent_pools]
 
     def kind_resolver(self, kind: NodeClassKind) -> Resolver:
         if kind not in self._kind_resolvers:
@@ -117,8 +147,8 @@ class Planner:
         return {cloud.name: self.resolver(cloud).assumed for cloud in self.clouds}
 
     def findings(self) -> list[Finding]:
-        """Return the findings that are known before any NodePool is resolved."""
-        found = [*self.manifests.findings, *self._pairing_findings, *self._agent_pool_findings, *self._overlays[1]]
+        """Return the findings that are known before any pool is resolved."""
+        found = [*self.manifests.findings, *self._pairing_findings, *self._overlays[1]]
         for cloud in self.clouds:
             found += self.resolver(cloud).findings
             if self.manifests.of(cloud.node_class):
@@ -134,11 +164,16 @@ class Planner:
         return found
 
     def assemble(self, pools: Sequence[PoolPlan], findings: Sequence[Finding]) -> Plan:
-        paired = {pair.pool.name for pair in self.pairs}
+        paired, kept = {pair.pool.name for pair in self.pairs}, set(findings)
         return Plan(
             assumed=self.assumed,
             pools=tuple(pools),
             unplanned=tuple(pool for pool in self.manifests.of(NodePool) if pool.name not in paired),
+            managed_pools=tuple(
+                replace(pool, findings=tuple(each for each in pool.findings if each in kept))
+                for pool in self.managed_pools
+            ),
+            unplanned_managed_pools=self._managed.unplanned if self._managed else (),
             agent_pools=tuple(self.agent_pools),
             findings=in_order(findings),
             skipped=self.manifests.skipped,
@@ -147,4 +182,5 @@ class Planner:
     def plan(self, claim: ResolveConstraints = ANY_INSTANCE) -> Plan:
         """The plan with the findings of reading and resolving alone; `checks` adds those of the rules."""
         pools = list(self.pools(claim))
-        return self.assemble(pools, [*self.findings(), *(finding for pool in pools for finding in pool.findings)])
+        of_pools = (finding for pool in pools for finding in pool.findings)
+        return self.assemble(pools, [*self.findings(), *self.managed_pool_findings(), *of_pools])

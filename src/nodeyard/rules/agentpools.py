@@ -3,18 +3,6 @@
 from nodeyard.rules.rule import Rule
 from nodeyard.rules.sources import CLUSTER_API_AZURE
 
-UNPAIRED_MACHINE_POOL = Rule(
-    id="unpaired-machine-pool",
-    severity="warning",
-    summary="A `MachinePool` or its Azure counterpart lacks the other.",
-    text=(
-        "An agent pool is planned from a `MachinePool` and the `AzureASOManagedMachinePool` that its "
-        "`infrastructureRef` names, in one namespace. One of the two is not in the input."
-    ),
-    fix="Pass both objects, and check the reference and the namespace.",
-    source=f"{CLUSTER_API_AZURE}/controllers/azureasomanagedmachinepool_controller.go",
-)
-
 NO_AGENT_POOL = Rule(
     id="no-agent-pool",
     severity="error",

@@ -47,8 +47,8 @@ NOT_COMPARED = Rule(
     severity="warning",
     summary="`diff`: part of the input is not compared.",
     text=(
-        "The sides rest on different sources of cloud data or on different regions; an agent pool changes, to which "
-        "Karpenter's drift rules do not apply; `--nodes` lists NodeClaims of NodePools that are not in the input; or "
+        "The sides rest on different sources of cloud data or on different regions; something that was not "
+        "examined changes; `--nodes` lists NodeClaims of NodePools that are not in the input; or "
         "the workloads cannot be priced."
     ),
     fix="Do as the finding says, or review that part by hand.",

@@ -62,9 +62,13 @@ def _write_table(cluster: ClusterInput, stream: PlanStream, details: bool) -> tu
         write_styled(preface + plantable.pool_text(pool, details=details))
         preface = ""
         unknown.update(pool.unknown)
-    if not planner.pairs:
+    for managed in planner.managed_pools:
+        write_styled(preface + plantable.managed_pool_text(managed))
+        preface = ""
+        unknown.update(managed.unknown)
+    if not (planner.pairs or planner.managed_pools):
         write_styled(plantable.cluster_title(cluster.name))
-    if not (planner.pairs or planner.agent_pools):
+    if not (planner.pairs or planner.managed_pools or planner.agent_pools):
         write_styled("No pool is planned.\n")
     write_styled("".join(plantable.agent_pool_texts(planner.agent_pools)) + plantable.unknowns(unknown))
     findings = stream.findings()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
 import click
+from msgspec.structs import astuple
 
 from nodeyard.apis.labels import ARCH, CAPACITY_TYPES, ON_DEMAND
 from nodeyard.apis.unknown import UNKNOWN
@@ -15,6 +16,7 @@ from nodeyard.cli.output.findings import one_line
 from nodeyard.cloudprovider.kinds import is_built_in
 from nodeyard.manifests.formats.writing import dump_yaml
 from nodeyard.model.instancetypes import InstanceType, Offering
+from nodeyard.model.managedpools import ManagedPoolPlan
 from nodeyard.model.plan import AgentPoolPlan, Image, Launch, PoolPlan
 from nodeyard.planning.clouds import TEMPLATE_CLOUD
 from nodeyard.util.quantity import GI, MI, ZERO
@@ -205,6 +207,28 @@ def _without_payload(value: object) -> object:
         return value
     payloads = ("userdata", "customdata")
     return {k: "(userData, in base64)" if k.lower() in payloads else _without_payload(v) for k, v in value.items()}
+
+
+def managed_pool_text(pool: ManagedPoolPlan) -> str:
+    name = pool.name if pool.namespace == "default" else f"{pool.namespace}/{pool.name}"
+    title = click.style(one_line(f"MachinePool {name}"), bold=True, fg="cyan")
+    sections = [f"{title} on {one_line(pool.pair.infrastructure.source.object)} in {one_line(pool.region)}\n"]
+    sections.append(
+        _types(pool.instance_types, details=True) if pool.instance_types else _heading("No instance type is known")
+    )
+    if pool.estimates:
+        sections.append(f"  Estimated: {', '.join(pool.estimates)}.\n")
+    if pool.image:
+        sections.append(_heading("Image", f": {_image_kind(pool.image)}, from {_image_place(pool.image)}"))
+    sizes = zip(("least", "wanted", "greatest"), *map(astuple, (pool.replicas, pool.price, pool.cost)), strict=True)
+    rows = [
+        [size, "?" if nodes is None else f"{nodes:,}", dollars(price, pool.estimated), dollars(cost, pool.estimated)]
+        for size, nodes, price, cost in sizes
+    ]
+    sections.append(
+        _heading("An hour", ":") + columns(["SIZE", "NODES", "PRICE", "COST"], rows, right=(1, 2, 3), indent=4)
+    )
+    return "\n".join(sections) + "\n"
 
 
 def agent_pool_texts(pools: Iterable[AgentPoolPlan]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from nodeyard.planning.diff.result import ClusterDiff, Diff, Nodes, PoolDiff, PriceChange, Rollout
+from nodeyard.planning.diff.result import Change, ClusterDiff, Diff, Nodes, PoolDiff, PriceChange, Rollout
 from nodeyard.planning.document import assumed_document, document, listed
 
 
@@ -56,7 +56,9 @@ def _pool(pool: PoolDiff) -> dict[str, Any]:
         "action": pool.action,
         "nodeClass": pool.node_class,
         "implied": pool.implied,
-        "changes": msgspec.to_builtins(list(pool.changes)),
+        **({"kind": pool.kind, "namespace": pool.namespace} if pool.kind else {}),
+        **({"price": {"old": pool.price[0], "new": pool.price[1]}} if pool.price else {}),
+        "changes": [_change(change) for change in pool.changes],
         "instanceTypes": {"gained": list(effects.gained), "lost": list(effects.lost)},
         "images": [
             {
@@ -82,6 +84,11 @@ def _pool(pool: PoolDiff) -> dict[str, Any]:
         "rollout": pool.rollout and _rollout(pool.rollout),
         "nodes": pool.nodes and _nodes(pool.nodes),
     }
+
+
+def _change(change: Change) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(change)
+    return fields if change.source else {key: fields[key] for key in fields if key not in ("refused", "source")}
 
 
 def _rollout(rollout: Rollout) -> dict[str, Any]:

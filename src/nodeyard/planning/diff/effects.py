@@ -5,13 +5,14 @@ and user data are compared once for each pair. Read `planning/diff/resolved.py` 
 change replaces nodes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import TypeAlias
 
 from nodeyard.apis.findings import FieldPath
 from nodeyard.apis.unknown import UNKNOWN, has_placeholder
 from nodeyard.cloudprovider.drift import DriftRules
+from nodeyard.model.instancetypes import InstanceType
 from nodeyard.model.plan import Image, Launch, PoolPlan
 from nodeyard.planning.diff.result import AllocatableChange, Effects, ImageChange, Replaces, UserDataChange
 from nodeyard.util.quantity import Quantity
@@ -31,7 +32,7 @@ def effects_of(rules: DriftRules, old: PoolPlan, new: PoolPlan, *, with_user_dat
         gained=tuple(sorted(after - before)) if is_sure else (),
         lost=tuple(sorted(before - after)) if is_sure else (),
         images=tuple(_image_changes(rules, pairs)),
-        allocatable=tuple(_allocatable_changes(old, new)) if is_sure else (),
+        allocatable=tuple(allocatable_changes(old.instance_types, new.instance_types)) if is_sure else (),
         user_data=tuple(_user_data_changes(pairs)) if with_user_data else (),
     )
 
@@ -89,11 +90,11 @@ def _image_change(rules: DriftRules, old: Image, new: Image) -> tuple[str, str, 
     return old.source, new.source, is_certain or None
 
 
-def _allocatable_changes(old: PoolPlan, new: PoolPlan) -> Iterator[AllocatableChange]:
-    before = {found.name: found.allocatable for found in old.instance_types}
+def allocatable_changes(old: Sequence[InstanceType], new: Sequence[InstanceType]) -> Iterator[AllocatableChange]:
+    before = {found.name: found.allocatable for found in old}
     # A plan that 0.1.0 saved has this resource on no instance type, which says nothing of its nodes.
     is_recorded = any(_POD_ENI in allocatable for allocatable in before.values())
-    for found in new.instance_types:
+    for found in new:
         had, has = before.get(found.name, found.allocatable), found.allocatable
         for resource in sorted({*had, *has}) if had != has else ():
             was, now = had.get(resource, Quantity()), has.get(resource, Quantity())

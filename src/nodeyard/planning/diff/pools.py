@@ -27,21 +27,21 @@ from nodeyard.cloudprovider.kinds import is_built_in
 from nodeyard.model.fingerprint import Fingerprint
 from nodeyard.model.plan import PoolPlan
 from nodeyard.planning.clouds import cloud_of, kind_of_object
+from nodeyard.planning.diff.clusterapi.pools import cluster_api_pools
 from nodeyard.planning.diff.effects import effects_of
 from nodeyard.planning.diff.fields import field_changes, metadata_changes, overlay_changes
 from nodeyard.planning.diff.requirements import fails_both, requirement_edits
 from nodeyard.planning.diff.resolved import Resolution
-from nodeyard.planning.diff.result import Action, Change, Edit, Effects, Nodes, PoolDiff, Replaces, strongest
+from nodeyard.planning.diff.result import ACTION_OF, Action, Change, Edit, Effects, Nodes, PoolDiff, Replaces, strongest
 from nodeyard.planning.diff.running.nodes import NodeStates, fates, read_nodes
 from nodeyard.planning.diff.running.rollout import rollout_of, with_budget_blockers
 from nodeyard.planning.diff.sides import Key, PoolEntry, Side
-from nodeyard.planning.diff.unexamined import cluster_api_pools, file_that_may_hold
+from nodeyard.planning.diff.unexamined import file_that_may_hold
 from nodeyard.planning.diff.unknowns import doubt_of_absent_class, doubts_of_plans, which_sides
 from nodeyard.planning.diff.upgrade import fields_lost, release_changes, upgraded_clouds
 from nodeyard.releases.release import Release
 from nodeyard.sources.reader import read_texts
 
-_ACTIONS: dict[Replaces, Action] = {True: "replace", None: "may-replace", False: "in-place"}
 _NO_BUDGET = "loses every node at once, and no disruption budget applies"
 
 
@@ -231,4 +231,4 @@ def _unknown(name: str, why: str) -> Edit:
 def _action(changes: Sequence[Change], effects: Effects) -> Action:
     # User data is compared only on request, and asking to see it must not change the answer.
     differs = changes or replace(effects, user_data=()) != Effects()
-    return _ACTIONS[strongest(change.replaces for change in changes)] if differs else "none"
+    return ACTION_OF[strongest(change.replaces for change in changes)] if differs else "none"

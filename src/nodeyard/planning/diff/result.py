@@ -17,6 +17,7 @@ Action: TypeAlias = Literal["none", "in-place", "may-replace", "replace", "creat
 FailOn: TypeAlias = Literal["replace", "may-replace"]
 # This says whether nodes are replaced. None means that it depends on the account or on the running nodes.
 Replaces: TypeAlias = bool | None
+ACTION_OF: Mapping[Replaces, Action] = {True: "replace", None: "may-replace", False: "in-place"}
 
 
 def strongest(answers: Iterable[Replaces]) -> Replaces:
@@ -40,6 +41,10 @@ class Change(Struct, frozen=True, kw_only=True):
     object: str | None = None
     # The `Drifted` condition of a replaced node gives this reason.
     drift: str | None = None
+    # A webhook or the cloud refuses this edit of a managed pool, so only a new pool can have the new value.
+    refused: bool = False
+    # For a managed pool, this links to the upstream page or source file that decides what the edit does.
+    source: str | None = None
 
 
 class Edit(Struct, frozen=True):
@@ -130,6 +135,11 @@ class PoolDiff(Struct, frozen=True, kw_only=True):
     rollout: Rollout | None = None
     nodes: Nodes | None = None
     cluster: str | None = None
+    # For a pool of Cluster API, these are its MachinePool's namespace and the kind of its infrastructure, where known.
+    namespace: str | None = None
+    kind: str | None = None
+    # For a managed pool, this is the price at its wanted size on each side.
+    price: tuple[float | None, float | None] | None = None
 
 
 class Cost(Struct, frozen=True):

@@ -10,12 +10,14 @@ from msgspec import Meta, Struct
 from nodeyard.apis import labels
 from nodeyard.apis.findings import Finding, has_errors
 from nodeyard.apis.nodepool import NodePool
-from nodeyard.apis.schema import Object
+from nodeyard.apis.schema import Document, Object
 from nodeyard.apis.skipped import Skipped
 from nodeyard.manifests.files import Text
 from nodeyard.manifests.formats.parsing import parse
+from nodeyard.manifests.invalid import read_document
 from nodeyard.manifests.objects import read_object, source_of
 from nodeyard.model.instancetypes import InstanceType, Offering
+from nodeyard.model.managedpools import MachinePoolPair, ManagedPoolPlan, PoolName, Replicas
 from nodeyard.model.plan import (
     FORMAT_VERSION,
     AgentPoolPlan,
@@ -27,7 +29,7 @@ from nodeyard.model.plan import (
     PoolPlan,
     Rendering,
 )
-from nodeyard.planning.clouds import KINDS
+from nodeyard.planning.clouds import KINDS, POOL_KINDS
 from nodeyard.planning.diff.sides import Side
 from nodeyard.planning.snapshot import SNAPSHOT_KIND
 from nodeyard.util.errors import InputError
@@ -89,6 +91,39 @@ class _Pool(_Saved, frozen=True):
     overlays: dict[str, str] = {}
 
 
+class _ManagedInputs(_Saved, frozen=True):
+    machine_pool: dict[str, Any]
+    infrastructure: dict[str, Any]
+    control_plane: dict[str, Any] | None = None
+    bootstrap: dict[str, Any] | None = None
+
+
+class _PricedOffering(_Offering, frozen=True):
+    price: float | None = None
+
+
+class _ManagedType(_Saved, frozen=True):
+    name: str
+    allocatable: dict[str, str]
+    offerings: tuple[_PricedOffering, ...]
+
+
+class _ManagedPool(_Saved, frozen=True):
+    kind: str
+    region: str
+    instance_types: tuple[_ManagedType, ...]
+    image: Image | None
+    replicas: Replicas
+    inputs: _ManagedInputs
+    cluster: str | None = None
+
+
+class _PoolName(_Saved, frozen=True):
+    name: str
+    namespace: str
+    cluster: str | None = None
+
+
 class _AgentPool(_Saved, frozen=True):
     name: str
     resource: dict[str, Any]
@@ -121,6 +156,8 @@ class _Plan(_Saved, frozen=True):
     findings: tuple[_Finding, ...]
     skipped: tuple[_Skipped, ...] = ()
     clusters: tuple[_Cluster, ...] = ()
+    managed_pools: tuple[_ManagedPool, ...] | None = None
+    unplanned_managed_pools: tuple[_PoolName, ...] = ()
 
 
 def saved_sides(text: Text) -> dict[str | None, Side] | None:
@@ -144,17 +181,19 @@ def saved_sides(text: Text) -> dict[str | None, Side] | None:
         plans = plans or {None: _plan(saved, None, saved.assumed)}
     except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"is not a whole saved plan: {error}", file=text.file, fix=_AGAIN) from None
-    return {name: side_of_plan(plan, text.file) for name, plan in plans.items()}
+    is_whole = saved.managed_pools is not None
+    return {name: side_of_plan(plan, text.file, knows_managed_pools=is_whole) for name, plan in plans.items()}
 
 
-def side_of_plan(plan: Plan, file: str | None = None) -> Side:
+def side_of_plan(plan: Plan, file: str | None = None, *, knows_managed_pools: bool = True) -> Side:
     if any(pool.narrowed for pool in plan.pools):
         message = "a plan that is narrowed to some instance types says too little to be compared"
         raise InputError(message, file=file, fix="plan it again without --instance-type")
     # An object that has an error and is not in the plan was rejected.
     invalid = {(f.object or "").partition("/")[::2] for f in plan.findings if f.severity == "error"}
     objects = [*plan.unplanned, *(found for pool in plan.pools for found in (pool.pool, pool.class_object))]
-    return Side(plan, invalid - {(found.KIND, found.name) for found in objects if found.source.data})
+    rejected = invalid - {(found.KIND, found.name) for found in objects if found.source.data}
+    return Side(plan, rejected, knows_managed_pools=knows_managed_pools)
 
 
 def _document(text: Text) -> dict[str, Any] | None:
@@ -174,6 +213,10 @@ def _plan(saved: _Plan, cluster: str | None, assumed: _Assumed) -> Plan:
         assumed=assumed.clouds,
         pools=tuple(_pool(pool) for pool in saved.pools if pool.cluster == cluster),
         unplanned=tuple(_object(NodePool, data) for data in unplanned if data.pop("cluster", cluster) == cluster),
+        managed_pools=tuple(_managed_pool(pool) for pool in saved.managed_pools or () if pool.cluster == cluster),
+        unplanned_managed_pools=tuple(
+            PoolName(pool.name, pool.namespace) for pool in saved.unplanned_managed_pools if pool.cluster == cluster
+        ),
         agent_pools=tuple(AgentPoolPlan(pool.name, pool.resource, (), pool.namespace) for pool in agent_pools),
         # The files that they name may since have changed, so they lose their lines.
         findings=tuple(
@@ -226,6 +269,48 @@ def _instance_type(saved: _Type, slots: Mapping[_Offering, list[Offering]]) -> I
         capacity={},
         allocatable={name: Quantity.parse(amount) for name, amount in saved.allocatable.items()},
     )
+
+
+def _managed_pool(saved: _ManagedPool) -> ManagedPoolPlan:
+    from nodeyard.capi.machinepool import read_machine_pool
+
+    kind = next((kind for kind in POOL_KINDS if saved.kind == kind.model.KIND), None)
+    if kind is None:
+        raise ValueError("a managed pool's kind is not known")
+    inputs = saved.inputs
+    machine_pool = read_machine_pool(_as_document(inputs.machine_pool)).value
+    # A later release may know a limit that the one which saved the plan did not, so what can be read is enough.
+    infrastructure = read_document([kind.model], _as_document(inputs.infrastructure)).value
+    if machine_pool is None or infrastructure is None:
+        raise ValueError(f"one {saved.kind} in it is not valid")
+    types = (
+        InstanceType(
+            name=found.name,
+            labels={},
+            offerings=tuple(Offering(each.zone, each.capacity_type, each.price, {}) for each in found.offerings),
+            capacity={},
+            allocatable={name: Quantity.parse(amount) for name, amount in found.allocatable.items()},
+        )
+        for found in saved.instance_types
+    )
+    return ManagedPoolPlan(
+        cloud=kind.cloud,
+        region=saved.region,
+        instance_types=tuple(types),
+        image=saved.image,
+        replicas=saved.replicas,
+        pair=MachinePoolPair(
+            machine_pool=machine_pool,
+            infrastructure=infrastructure,
+            control_plane=_as_document(inputs.control_plane) if inputs.control_plane else None,
+            bootstrap=_as_document(inputs.bootstrap) if inputs.bootstrap else None,
+        ),
+    )
+
+
+def _as_document(data: dict[str, Any]) -> Document:
+    group, _, version = str(data.get("apiVersion")).rpartition("/")
+    return Document(group, version, str(data.get("kind")), data, source_of(data))
 
 
 def _launch(saved: _Launch) -> Launch:

@@ -54,8 +54,11 @@ def _defaulted(entry: PoolEntry) -> NodePool | None:
 
 
 class Side:
-    def __init__(self, plan: Plan, rejected: Iterable[Key], planner: Planner | None = None) -> None:
-        """A saved plan has no planner."""
+    def __init__(
+        self, plan: Plan, rejected: Iterable[Key], planner: Planner | None = None, *, knows_managed_pools: bool = True
+    ) -> None:
+        """A saved plan has no planner. One that an earlier release saved does not list its managed pools."""
+        self.knows_managed_pools = knows_managed_pools
         self.plan = plan
         self.planner = planner
         self.rejected = frozenset(rejected)

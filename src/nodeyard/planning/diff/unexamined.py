@@ -1,22 +1,19 @@
-"""Compares what nodeyard does not model: the files and objects that were skipped, and Cluster API's pools.
+"""Compares what nodeyard does not model: the files and objects that were skipped.
 
-Only a digest of each is known, so a difference means that nodes may be replaced, and no more. The exception is a
-Cluster API pool that is gone, whose nodes certainly go with it. `pools.py` compares the NodePools.
+Only a digest of each is known, so a difference means that nodes may be replaced, and no more. `pools.py` compares the
+NodePools, and `clusterapi/pools.py` the pools of Cluster API.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import PurePath
 
 from nodeyard.apis.findings import Finding
 from nodeyard.apis.skipped import Skipped, by_place
-from nodeyard.planning.diff.result import Action, Change, PoolDiff, Replaces
 from nodeyard.planning.diff.sides import Side
 from nodeyard.rules.diff import NOT_COMPARED
-
-_POOL_KINDS = ("MachinePool", "MachineDeployment")
 
 
 def changed_skipped(old: Side, new: Side) -> tuple[Skipped, ...]:
@@ -45,45 +42,6 @@ def file_that_may_hold(name: str, old: Side, new: Side) -> str | None:
         if entry.may_hold_anything and (is_new or written.search(texts.get(entry.file or "", ""))):
             return entry.file
     return None
-
-
-def cluster_api_pools(old: Side, new: Side) -> Iterator[PoolDiff]:
-    """Each pool that is created, deleted or edited."""
-    before, after = _cluster_api_pools(old), _cluster_api_pools(new)
-    for subject in sorted(before.keys() | after.keys()):
-        kind, _, name = subject.partition("/")
-        if subject not in before:
-            yield PoolDiff(name=name, action="create")
-        elif subject in after:
-            if len(before[subject]) > len(after[subject]):
-                yield _pool_diff(subject, "delete", True, f"a {kind} of this name is deleted, and loses every node")
-            elif before[subject] != after[subject]:
-                reason = "not compared: Cluster API and the cloud decide what this edit does to the nodes"
-                yield _pool_diff(subject, "may-replace", None, reason)
-        elif (kind, name) in new.rejected or any(finding.object == subject for finding in new.plan.findings):
-            yield _pool_diff(subject, "may-replace", None, "not compared: it has errors on the new side")
-        elif file := file_that_may_hold(name, old, new):
-            yield _pool_diff(subject, "may-replace", None, f"not compared: it may be in {file}, which was skipped")
-        else:
-            yield _pool_diff(subject, "delete", True, f"a deleted or renamed {kind} loses every node")
-
-
-def _cluster_api_pools(side: Side) -> dict[str, list[object]]:
-    """By `Kind/name`, what is known of the pool of that name in each namespace."""
-    pools: dict[str, list[object]] = {}
-    for pool in side.plan.agent_pools:
-        pools.setdefault(f"MachinePool/{pool.name}", []).append(pool.resource)
-    for entry in sorted(side.plan.skipped, key=lambda each: each.digest):
-        if entry.object and entry.object.partition("/")[0] in _POOL_KINDS:
-            pools.setdefault(entry.object, []).append(entry.digest)
-    return pools
-
-
-def _pool_diff(subject: str, action: Action, replaces: Replaces, reason: str) -> PoolDiff:
-    name = subject.partition("/")[2]
-    field, old = ("metadata.name", name) if action == "delete" else ("spec", None)
-    change = Change(object=subject, field=field, old=old, new=None, replaces=replaces, reason=reason)
-    return PoolDiff(name=name, action=action, changes=(change,))
 
 
 def _short_name(entry: Skipped) -> str:

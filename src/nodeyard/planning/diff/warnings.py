@@ -11,6 +11,7 @@ from nodeyard.apis.schema import Object
 from nodeyard.cloudprovider.drift import IMAGE, POOL_RULES, KindRules, Running
 from nodeyard.model.plan import PoolPlan
 from nodeyard.planning.clouds import KINDS
+from nodeyard.planning.diff.clusterapi.pools import refused_edits
 from nodeyard.planning.diff.fields import written_at
 from nodeyard.planning.diff.sides import PoolEntry, Side
 from nodeyard.rules.diff import EMPTY_VALUE_HASHED, IMAGE_STAYS_BEHIND, IMMUTABLE_FIELD, NOT_COMPARED
@@ -64,6 +65,7 @@ def _rules_of(kind: str) -> KindRules | None:
 
 def diff_warnings(old: Side, new: Side, nodes: Sequence[Running], *, has_old_facts: bool) -> tuple[Finding, ...]:
     found = [*_unlike_facts(old, new), *_stray_nodes(old, new, nodes)]
+    found += refused_edits(old, new)
     for key in old.entries.keys() & new.entries.keys():
         before, after = old.entries[key], new.entries[key]
         if before.pool and after.pool and after.pool.source.data:

@@ -46,7 +46,7 @@ def _overview(diff: Diff) -> Iterator[str]:
         rows = [
             (_code("/".join(filter(None, (pool.cluster, pool.name))), in_table=True), _action(pool)) for pool in pools
         ]
-        yield _table(("NodePool", "Action"), rows)
+        yield _table(("NodePool" if wording.noun(diff) == "NodePool" else "Pool", "Action"), rows)
 
 
 def _cluster(cluster: ClusterDiff, show_user_data: bool) -> Iterator[str]:

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from nodeyard.cli.output.diffs import wording
 from nodeyard.model.fingerprint import as_json
-from nodeyard.planning.diff.result import Action, Change, ClusterDiff, Effects, PoolDiff, Replaces, strongest
+from nodeyard.planning.diff.result import ACTION_OF, Change, ClusterDiff, Effects, PoolDiff, strongest
 from nodeyard.util.wording import count, some
 
-_ACTIONS: dict[Replaces, Action] = {True: "replace", None: "may-replace", False: "in-place"}
 _DISKS = "spec.blockDeviceMappings"
 
 
@@ -68,7 +67,7 @@ def _shared(name: str, pools: Sequence[PoolDiff]) -> PoolDiff | None:
             for text in pool.effects.user_data:
                 user_data[replace(text, instance_types=())].update(text.instance_types)
     effects = Effects(images=_with_types(images), user_data=_with_types(user_data))
-    action = _ACTIONS[strongest(change.replaces for change in changes)]
+    action = ACTION_OF[strongest(change.replaces for change in changes)]
     return PoolDiff(name=name, action=action, changes=changes, effects=effects)
 
 
@@ -87,7 +86,7 @@ def _merged(pools: Sequence[PoolDiff]) -> list[Section]:
     alike: dict[object, Section] = {}
     for position, pool in enumerate(pools):
         stands_alone = pool.changes or pool.effects.user_data or pool.implied
-        key = position if stands_alone else (pool.action, pool.node_class, *wording.details(pool))
+        key = position if stands_alone else (pool.action, wording.aside(pool), *wording.details(pool))
         alike.setdefault(key, Section([], wording.aside(pool), pool)).names.append(pool.name)
     return list(alike.values())
 

@@ -41,7 +41,12 @@ def summary(diff: Diff) -> str:
     counts: Counter[str] = Counter(pool.action for pool in diff.pools)
     where = f" in {len(diff.clusters)} clusters" if len(diff.clusters) > 1 else ""
     tally = ", ".join(f"{counts[a]} {'unchanged' if a == 'none' else a}" for a in ACTIONS if a in counts)
-    return f"{count(len(diff.pools), 'NodePool')}{where}" + (f": {tally}." if tally else ".")
+    return f"{count(len(diff.pools), noun(diff))}{where}" + (f": {tally}." if tally else ".")
+
+
+def noun(diff: Diff) -> str:
+    """What all the pools of a diff can be called."""
+    return "pool" if any(pool.kind for pool in diff.pools) else "NodePool"
 
 
 def unexamined(diff: Diff) -> str:
@@ -63,10 +68,14 @@ def changed_pools(cluster: ClusterDiff) -> list[PoolDiff]:
 def aside(pool: PoolDiff) -> str:
     if pool.implied:
         return "a node class that no NodePool in the input uses; this holds for each NodePool that does"
+    if pool.kind:
+        return pool.kind if pool.namespace in (None, "default") else f"{pool.kind} in namespace {pool.namespace}"
     return f"node class {pool.node_class}" if pool.node_class else ""
 
 
 def replaces_label(pool: PoolDiff, change: Change) -> str:
+    if change.refused:
+        return "refused"
     return "deletes" if pool.action == "delete" else _REPLACES_LABELS[change.replaces]
 
 
@@ -110,6 +119,9 @@ def _formatted(value: Any) -> str:
 def details(pool: PoolDiff) -> Iterator[tuple[str, str]]:
     """A label and a sentence for each thing that the changed fields do not show."""
     yield from _effects(pool.effects)
+    if pool.price and pool.price[0] != pool.price[1]:
+        old, new = pool.price
+        yield "price", _amounts(old, new, None if old is None or new is None else round(new - old, 6))
     if pool.nodes:
         yield from _nodes(pool.nodes, "deleted" if pool.action == "delete" else "replaced")
     if pool.rollout:

@@ -1,0 +1,1 @@
+"""Compares the pools of Cluster API."""
