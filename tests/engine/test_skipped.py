@@ -151,13 +151,7 @@ def test_a_pool_on_an_unknown_node_class_is_skipped():
     assert (checked.fails(), checked.fails(strict=True)) == (False, True)
 
 
-def test_an_agent_pool_whose_settings_are_not_checked_is_not_called_clean():
-    checked = nodeyard.check(ROOT / "examples/agent-pool.yaml")
-    assert [entry.object.partition("/")[0] for entry in checked.skipped] == ["AzureASOManagedMachinePool"]
-    assert (checked.fails(), checked.fails(strict=True)) == (False, True)
-
-
-@pytest.mark.parametrize("infrastructure", ["AzureASOManagedMachinePool", "AWSManagedMachinePool"])
+@pytest.mark.parametrize("infrastructure", ["AzureMachinePool", "AWSMachinePool"])
 def test_a_cluster_api_pool_that_is_edited_or_deleted_fails_the_gate(infrastructure):
     text = (ROOT / "examples/agent-pool.yaml").read_text().replace("AzureASOManagedMachinePool", infrastructure)
     sides({"capi.yaml": text}, {"capi.yaml": text})

@@ -82,7 +82,9 @@ def _managed_pool(
         return replace(entry, changes=(_not_compared(subject, doubt),))
     if key in after:
         return replace(entry, action="create", price=(0.0, now.price.desired) if now else None)
-    return replace(entry, action="delete", changes=(_deletion(subject),), price=(was.price.desired, 0.0) if was else None)
+    return replace(
+        entry, action="delete", changes=(_deletion(subject),), price=(was.price.desired, 0.0) if was else None
+    )
 
 
 def _why_unseen(name: str, side: Side, which: str) -> str | None:
