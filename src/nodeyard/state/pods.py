@@ -20,6 +20,7 @@ _CRITICAL = ("system-cluster-critical", "system-node-critical")
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _SIZE = ("containers", "init_containers", "resources", "overhead")
 _STUCK_AFTER = timedelta(minutes=1)
+_REPLICA_OWNERS = ("/replicasets/", "/statefulsets/", "/replicationcontrollers/")
 
 
 class StatePod(Struct, frozen=True, kw_only=True, gc=False):
@@ -61,6 +62,16 @@ class StatePod(Struct, frozen=True, kw_only=True, gc=False):
     def is_movable(self) -> bool:
         """Whether it needs another node if its own goes. A StatefulSet's pod has no successor until it has gone."""
         return not (self.finished or self.is_daemon or self.is_static) and (self.deletion is None or self.is_stateful)
+
+    @property
+    def is_replica(self) -> bool:
+        """Whether its owner keeps a number of such pods, which kube-scheduler spreads by default."""
+        return any(kind in self.owner for kind in _REPLICA_OWNERS)
+
+    @property
+    def wave(self) -> tuple[bool, bool, bool]:
+        """A drain evicts the pods of a lower wave first."""
+        return self.is_critical, self.is_daemon, self.tolerates_disruption
 
     def for_scheduler(self) -> scheduled.SchedulingPod:
         namespace, _, name = self.key.partition("/")
