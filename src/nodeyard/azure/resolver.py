@@ -137,6 +137,7 @@ class AzureResolver:
             unknown=tuple(sorted(self._unknown(context, eligible_types))),
             quote=partial(self._prices_in(context.cluster.region).quote, _CHARGES),
             findings=findings + too_large,
+            boot_labels=context.aks_labels() | {labels.EFFECTIVE_OS_SKU: family.name if family else UNKNOWN},
         )
 
     def _launch_context(

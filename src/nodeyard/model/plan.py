@@ -139,6 +139,8 @@ class PoolPlan(Struct, frozen=True, kw_only=True):
     hosted_by: str | None = None
     # These NodeOverlays apply to its node class's instance types. Each name has its spec, as JSON.
     overlays: Mapping[str, str] = {}
+    # Every node gets these labels when it boots. Karpenter does not know them while it schedules.
+    boot_labels: Mapping[str, str] = {}
 
     @property
     def name(self) -> str:

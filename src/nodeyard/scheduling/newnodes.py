@@ -46,11 +46,25 @@ class NewNode:
         return {**self._table.fixed_labels, **custom, **chosen, **instance_type.labels, **offering.labels}
 
     @property
+    def labels_once_booted(self) -> dict[str, str]:
+        return self._table.boot_labels | self.labels
+
+    def without_room(self) -> tuple[SchedulingPod, ...]:
+        """Returns the pods that no longer fit beside the DaemonSet pods that their scheduler did not expect."""
+        table, taken, left_out = self._table.once_booted, dict[str, int](), []
+        for pod in self.pods if self._table is not table and table.boot_labels else ():
+            with_pod = added(taken.items(), pod.requirements.requests)
+            if has_row(table.holding(with_pod.items()), self._planned):
+                taken = with_pod
+            else:
+                left_out.append(pod)
+        return tuple(left_out)
+
+    @property
     def requests(self) -> Resources:
         """Returns the total requests of the node's pods and DaemonSet pods."""
-        daemonset_pods = (
-            daemon.requirements.requests for daemon, rows in self._table.daemonset_pods if has_row(rows, self._planned)
-        )
+        running = self._table.once_booted.daemonset_pods
+        daemonset_pods = (daemon.requirements.requests for daemon, rows in running if has_row(rows, self._planned))
         total = added(*(pod.requirements.requests for pod in self.pods), *daemonset_pods)
         return {name: quantity_of(name, amount) for name, amount in sorted(total.items())}
 
@@ -64,7 +78,7 @@ class NewNode:
         """Returns the node as a later pass sees it: launched, with its pods, and not yet initialized."""
         return ExistingNode(
             name=name,
-            labels=self.labels | {HOSTNAME: name},
+            labels=self.labels_once_booted | {HOSTNAME: name},
             allocatable=amounts_of(self.instance_type.allocatable),
             capacity=amounts_of(self.instance_type.capacity),
             taints=tuple(self._table.pool.node.taints),

@@ -102,8 +102,7 @@ class Scheduler:
         self.offering_tables = [
             OfferingTable(plan, well_known, self.cluster.daemonset_pods, is_available) for plan in by_weight
         ]
-        # Karpenter keeps room for a DaemonSet by instance type, even in a zone where it does not run.
-        karpenters = (table.with_daemonsets_by_type() for table in self.offering_tables)
+        karpenters = (table.as_karpenter_counts() for table in self.offering_tables)
         self.fleets = {table: Fleet(table) for table in karpenters}
 
     def among(self, cluster: ClusterIndex) -> "Scheduler":

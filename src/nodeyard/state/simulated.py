@@ -26,7 +26,7 @@ def launched_node(name: str, new: NewNode, pools: Mapping[str, NodePoolState], n
     metadata = Metadata(
         name=name,
         uid=name,
-        labels=new.labels | {HOSTNAME: name, "karpenter.sh/initialized": "true"},
+        labels=new.labels_once_booted | {HOSTNAME: name, "karpenter.sh/initialized": "true"},
         annotations=pool.spec.template.metadata.annotations,
         creation_timestamp=now.isoformat(),
     )

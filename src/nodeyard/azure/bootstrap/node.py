@@ -111,9 +111,10 @@ class LaunchContext:
     @cached_property
     def node_labels(self) -> Mapping[str, str]:
         """Returns AKS's labels, and those of the NodePool and the NodeClaim that a kubelet may set."""
-        return self._aks_labels() | {key: value for key, value in self.labels.items() if kubelet_may_set(key)}
+        return self.aks_labels() | {key: value for key, value in self.labels.items() if kubelet_may_set(key)}
 
-    def _aks_labels(self) -> dict[str, str]:
+    def aks_labels(self) -> dict[str, str]:
+        """Returns the labels that AKS gives every node of the node class, which no NodeClaim shows before it boots."""
         cluster, spec = self.cluster, self.node_class.spec
         # Only the service's scripts turn these features on, and a node is not labelled with what it lacks.
         is_scripted = not self.settings.is_scriptless

@@ -17,6 +17,7 @@ from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.nodes import ExistingNode
 from nodeyard.scheduling.inputs.pods import SchedulingPod
 from nodeyard.scheduling.newnodes import NewNode
+from nodeyard.scheduling.reasons import SchedulingError, format_errors
 from nodeyard.scheduling.scheduler import Schedule, Scheduler, Unschedulable
 
 _MANY_CLAIMS = 11
@@ -24,6 +25,9 @@ _MOST_LATER_PASSES = 50
 # Karpenter leaves some choices to chance. These matter most with few pods, where several runs also cost little.
 _MOST_RUNS = 7
 _PODS_IN_ALL_RUNS = 5000
+_NO_ROOM_ONCE_BOOTED = (
+    "Karpenter launches a {} for it, where a DaemonSet that selects a label set at boot then takes its room"
+)
 
 
 class Launches(Struct, frozen=True):
@@ -42,7 +46,8 @@ class Launches(Struct, frozen=True):
 def first_launches(scheduler: Scheduler, pods: Sequence[SchedulingPod]) -> Launches:
     """Returns what Karpenter launches for the pods before any of its nodes has joined: the median of a few runs."""
     seeds = range(max(min(_MOST_RUNS, _PODS_IN_ALL_RUNS // max(len(pods), 1)), 1))
-    runs = sorted((_one_run(scheduler, pods, seed) for seed in seeds), key=lambda run: (run.price, len(run.nodes)))
+    runs = [_once_booted(_one_run(scheduler, pods, seed)) for seed in seeds]
+    runs.sort(key=lambda run: (run.price, len(run.nodes)))
     return replace(runs[len(runs) // 2], prices=tuple(run.price for run in runs))
 
 
@@ -60,10 +65,24 @@ def later_launches(scheduler: Scheduler, launches: Launches) -> Launches | None:
         pending = [entry.pod for entry in launches.unschedulable]
         if not pending:
             return launches
-        launches = _after(launches, _with(scheduler, launches).karpenter(pending))
-        if len(launches.unschedulable) == len(pending):
-            return launches
+        after = _once_booted(_after(launches, _with(scheduler, launches).karpenter(pending)))
+        if len(after.unschedulable) == len(pending):
+            return replace(launches, unschedulable=after.unschedulable)
+        launches = after
     return None
+
+
+def _once_booted(launches: Launches) -> Launches:
+    """Takes from each node the pods whose room goes to a DaemonSet that Karpenter did not count."""
+    nodes, unschedulable = [], list(launches.unschedulable)
+    for node in launches.nodes:
+        if left_out := set(node.without_room()):
+            error = SchedulingError(node.pool, "resources", _NO_ROOM_ONCE_BOOTED.format(node.instance_type.name))
+            unschedulable += (Unschedulable(pod, format_errors([error]), (error,)) for pod in left_out)
+        nodes.append(node.holding(tuple(pod for pod in node.pods if pod not in left_out)) if left_out else node)
+    return replace(
+        launches, nodes=tuple(nodes), unschedulable=tuple(sorted(unschedulable, key=lambda each: each.pod.key))
+    )
 
 
 def _name(number: int, node: NewNode) -> str:

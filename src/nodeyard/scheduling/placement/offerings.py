@@ -104,14 +104,33 @@ class OfferingTable(Table):
         self._types = {instance_type.name: instance_type for instance_type in plan.instance_types}
         self._scopes: dict[Requirements, Scope] = {}
         self._capacity: dict[str, Column] = {}
-        runs_on = (
-            (d, self.passing(NodeFilter(d.requirements.terms, d.requirements.tolerations))) for d in daemonset_pods
-        )
-        self.daemonset_pods = [(daemon, rows) for daemon, rows in runs_on if rows]
+        stated = {*self.fixed_labels, *self.open_keys}
+        self.boot_labels = {key: value for key, value in plan.boot_labels.items() if key not in stated}
+        self._all_daemonset_pods = daemonset_pods
+        self.daemonset_pods = self._running_daemonsets(self.boot_labels)
+        # This is the table whose room is what a node really has. It differs only in `as_karpenter_counts`.
+        self.once_booted = self
 
-    def with_daemonsets_by_type(self) -> "OfferingTable":
-        """Returns a table in which a DaemonSet that runs on any offering of an instance type takes room on all."""
-        by_type = [(d, union(own for own in self._rows_by_type if own & rows)) for d, rows in self.daemonset_pods]
+    def _running_daemonsets(self, boot_labels: Mapping[str, str]) -> list[tuple[SchedulingPod, int]]:
+        """Returns each DaemonSet pod that runs on any offering, with those offerings."""
+        found = []
+        for daemon in self._all_daemonset_pods:
+            terms = daemon.requirements.terms
+            if boot_labels:
+                met = (term for term in terms if all(term.allows(*label) for label in boot_labels.items()))
+                terms = tuple(Requirements(r for r in term if r.key not in boot_labels) for term in met)
+            if rows := self.passing(NodeFilter(terms, daemon.requirements.tolerations)):
+                found.append((daemon, rows))
+        return found
+
+    def as_karpenter_counts(self) -> "OfferingTable":
+        """Returns the table with the room that Karpenter keeps for DaemonSets.
+
+        It knows none of the labels that come at boot, and a DaemonSet that runs on any offering of an instance type
+        takes room on all.
+        """
+        counted = self._running_daemonsets({}) if self.boot_labels else self.daemonset_pods
+        by_type = [(d, union(own for own in self._rows_by_type if own & rows)) for d, rows in counted]
         if by_type == self.daemonset_pods:
             return self
         other = copy.copy(self)

@@ -149,6 +149,27 @@ def test_a_daemonset_on_a_label_that_comes_at_boot_is_named(tmp_path, is_stated)
     assert named == ([] if is_stated else ["DaemonSet/web"])
 
 
+@pytest.mark.parametrize(
+    "label", [{"kubernetes.azure.com/ebpf-dataplane": "cilium"}, {"kubernetes.azure.com/role": "agent"}]
+)
+def test_a_pod_whose_room_goes_to_such_a_daemonset_stays_pending_under_karpenter(tmp_path, label):
+    pool = checked.pool("sku-name In Standard_D2s_v5 Standard_D4s_v5", reference=checked.AZURE)
+    daemon = thing("apps/v1", "DaemonSet", spec={"template": template({"cpu": "400m"}, nodeSelector=label)})
+    file = write_yaml(tmp_path / "a.yaml", pool, checked.aks_class(), daemon, deployment(template({"cpu": "1600m"})))
+    found = nodeyard.simulate(file, scheduler="karpenter", settle=True)
+    assert [(node.instance_type, node.pods) for node in found.nodes] == [("Standard_D2s_v5", ())]
+    assert [each.pod for each in found.unschedulable] == list(found.settled.pending) == ["default/web-0"]
+    assert "label set at boot" in found.unschedulable[0].reason
+    assert {
+        ("warning", "not-modelled", "DaemonSet/web"),
+        ("warning", "karpenter-leaves-pending", "Deployment/web"),
+    } <= set(said(found))
+    ours = found.nodeyard
+    assert [(node.instance_type, node.pods) for node in (*ours.planned, *ours.settled.nodes)] == [
+        ("Standard_D4s_v5", ("default/web-0",))
+    ] * 2
+
+
 def dumped(image="amazon-eks-node-al2023-x86_64-standard-1.35-v20260101", alias="al2023@latest"):
     amd64 = [{"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]}]
     status = {

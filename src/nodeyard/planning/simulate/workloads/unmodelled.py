@@ -80,23 +80,27 @@ def _uncounted_daemonsets(
         reference = table.pool.node.node_class_ref
         kind = kind_of(reference.group, reference.kind)
         stated = {requirement.key for requirement in table.requirements}
-        at_boot = kind.labels.allowed - kind.labels.well_known - stated if kind else frozenset()
-        counted = {daemon for daemon, _ in table.daemonset_pods}
+        may_be_stated = kind.labels.allowed - kind.labels.well_known - stated if kind else frozenset()
+        at_boot = may_be_stated | table.boot_labels.keys()
+        running = {daemon for daemon, _ in table.daemonset_pods}
+        counted = {daemon for daemon, _ in table.as_karpenter_counts().daemonset_pods} if at_boot else running
         for daemon in cluster.daemonset_pods if at_boot else ():
             terms, source = daemon.requirements.terms, sources.get((daemon.namespace, daemon.name))
-            others = tuple(Requirements(r for r in term if r.key not in at_boot) for term in terms)
-            if (
-                daemon in counted
-                or not source
-                or not table.passing(NodeFilter(others, daemon.requirements.tolerations))
-            ):
+            keys = {r.key for term in terms for r in term if r.key in at_boot}
+            # Whether nodes get a label that is not among the boot labels is not known here.
+            others = tuple(
+                Requirements(r for r in term if r.key not in keys - table.boot_labels.keys()) for term in terms
+            )
+            may_run = daemon in running or table.passing(NodeFilter(others, daemon.requirements.tolerations))
+            if daemon in counted or not source or not may_run:
                 continue
-            keys = some(sorted({r.key for term in terms for r in term if r.key in at_boot}))
             message = (
-                f"it selects {keys}, which a node gets only at boot, so Karpenter keeps no room for it in NodePool "
-                f"{table.name}: a pod that needs that room gets a node and never fits on it"
+                f"it selects {some(sorted(keys))}, which a node gets only at boot, so Karpenter keeps no room for it "
+                f"in NodePool {table.name}: a pod that needs that room gets a node and never fits on it"
             )
             fix = "if the nodes get that label, write it in the NodePool's template too"
+            if not keys <= may_be_stated:
+                fix = "select a label that the NodePool or its instance types have"
             yield source.finding(NOT_MODELLED, ("spec", "template", "spec"), message, fix)
 
 
