@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rig.azure import sample
 from tests.rig.crossplane import AZURE, EARLIER, fnv1, request
 
 PLAIN = "demo-awsmanagedmachinepool-plain"
@@ -30,12 +31,12 @@ def test_each_node_group_gives_two_wrapped_objects(crossplane, aws):
     assert reply.added[PLAIN] == {
         "apiVersion": "kubernetes.crossplane.io/v1alpha2",
         "kind": "Object",
-        "metadata": {"name": PLAIN, "labels": labels},
+        "metadata": {"name": f"{PLAIN}.default", "labels": labels},
         "spec": {
             "forProvider": {"manifest": manifest},
             "providerConfigRef": {"name": "management"},
             "deletionPolicy": "Orphan",
-            "writeConnectionSecretToRef": {"name": PLAIN, "namespace": "default"},
+            "writeConnectionSecretToRef": {"name": f"{PLAIN}.default", "namespace": "default"},
         },
     }
     annotations = {"cluster.x-k8s.io/managed-by": "crossplane", "cluster.x-k8s.io/paused": "true"}
@@ -43,7 +44,7 @@ def test_each_node_group_gives_two_wrapped_objects(crossplane, aws):
     assert manifest["status"] == {"ready": True, "replicas": 1}
     assert len(reply.added) == 6
     assert all(reply.manifest(key)["metadata"]["name"] == key for key in reply.added)
-    assert {reply.raw.desired.resources[key].ready for key in reply.added} == {fnv1.READY_TRUE}
+    assert {reply.raw.desired.resources[key].ready for key in reply.added} == {fnv1.READY_FALSE}
     assert reply.normal == ["found 3 pools in cluster demo"]
     assert [warning.partition(":")[0] for warning in reply.warnings] == ["nodegroup/GPU_a"]
     assert aws.writes() == []
@@ -105,6 +106,59 @@ def test_an_agent_pools_two_objects_share_a_name_and_not_a_key(crossplane, arm):
     }
 
 
+def conditions(ready, synced, message=""):
+    given = {"Ready": ready, "Synced": synced}
+    return {"status": {"conditions": [{"type": kind, "status": given[kind], "message": message} for kind in given]}}
+
+
+def test_an_object_is_ready_only_once_it_says_so(crossplane, existing):
+    applied, stale, refused, *_ = existing
+    existing[applied] |= conditions("True", "True")
+    existing[stale] |= conditions("True", "False", "forbidden")
+    existing[refused] |= conditions("False", "False", "forbidden")
+    reply = crossplane.run(request(observed={"cluster": EARLIER} | existing))
+    assert [key for key in reply.added if reply.raw.desired.resources[key].ready == fnv1.READY_TRUE] == [applied]
+    assert f"cannot apply the Object {min(stale, refused)}.default and 1 other: forbidden" in reply.warnings[-1]
+
+
+def test_objects_of_clusters_of_one_name_differ_and_fit_a_field_manager(crossplane, arm):
+    arm.add(sample.agent_pool("a" * 20))
+    namespaces = ["a", "b", f"{'n' * 62}a", f"{'n' * 62}b"]
+    replies = [crossplane.run(request(claimRef={"namespace": each}, **AZURE)) for each in namespaces]
+    names = [each["metadata"]["name"] for reply in replies for each in reply.added.values()]
+    assert len(set(names)) == len(names) == 4 * 16
+    assert max(len(f"provider-kubernetes/{name}") for name in names) == 128
+    assert len({frozenset(reply.added) for reply in replies}) == 1
+
+
+def test_objects_of_the_first_release_keep_their_keys_names_and_api_version(crossplane, arm):
+    newer = {"spec": {"clusterRef": "cluster", "providerVersion": "1.24"}}
+    released = crossplane.run(request(step=newer, **AZURE)).added
+    for key, each in released.items():
+        each["metadata"]["name"] = each["spec"]["writeConnectionSecretToRef"]["name"] = key
+    assert "demo-machinepool-spot" in released
+    assert crossplane.run(request(observed={"cluster": EARLIER} | released, **AZURE)).added == released
+
+    older = {"spec": {"clusterRef": "cluster", "providerVersion": "1.21"}}
+    reply = crossplane.run(request(observed={"cluster": EARLIER} | released, step=older, **AZURE))
+    (resource,) = reply.manifest("demo-azureasomanagedmachinepool-spot")["spec"]["resources"]
+    assert resource["apiVersion"].endswith("/v1api20240901")
+
+
+def test_a_pool_that_cannot_be_read_keeps_its_objects_and_stops_no_other(crossplane, arm):
+    before = crossplane.run(request(**AZURE)).added
+    arm.get(f"{sample.CLUSTER_ID}/agentPools/spot")["properties"]["maxPods"] = "many"
+    arm.add(sample.agent_pool("broken", count="some"))
+    arm.add(sample.agent_pool("new"))
+    reply = crossplane.run(request(observed={"cluster": EARLIER} | before, **AZURE))
+    assert reply.added.keys() - before.keys() == {"demo-machinepool-new", "demo-azureasomanagedmachinepool-new"}
+    assert {key: reply.added[key] for key in before} == before
+    assert [each.rpartition("; ")[2] for each in reply.warnings if "could not be read" in each] == [
+        "it has no Objects yet",
+        "its Objects are kept as they are",
+    ]
+
+
 def test_the_observed_order_of_subnets_is_kept(crossplane, existing):
     existing[PLAIN]["spec"]["forProvider"]["manifest"]["spec"]["subnetIDs"].reverse()
     assert crossplane.run(request(observed={"cluster": EARLIER} | existing)).added == existing
@@ -146,6 +200,7 @@ def test_another_provider_is_a_warning_until_objects_exist(crossplane, existing)
     [
         ({"step": {}}, "spec.clusterRef"),
         ({"step": {"spec": []}}, "spec.clusterRef"),
+        ({"step": {"spec": {"clusterRef": "cluster", "providerVersion": "new"}}}, "spec.providerVersion"),
         ({"clusterName": None}, "spec.clusterName"),
         ({"clusterName": 7}, "spec.clusterName must be a string"),
         ({"regionOrLocation": None}, "spec.regionOrLocation"),

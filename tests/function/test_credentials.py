@@ -122,3 +122,30 @@ def test_azure_signs_in_with_the_steps_credentials(crossplane, arm):
     for refused in (run("hush"), run(["hush"])):
         assert "credentials" in refused.fatal[0]
         assert "hush" not in str(refused.raw)
+
+
+@pytest.mark.parametrize(
+    "step, reference, reader",
+    [
+        ({}, None, "shared"),
+        ({"providerConfigKind": "ProviderConfig"}, None, "team"),
+        ({}, {"kind": "ProviderConfig", "name": "aws"}, "team"),
+        ({}, {"kind": "ProviderConfig", "name": "another"}, "shared"),
+    ],
+)
+def test_a_namespaced_composite_uses_the_namespaced_api_and_only_its_own_secrets(
+    crossplane, aws, step, reference, reader
+):
+    older, shared_secret = objects(ini("shared"), credentials=FROM_SECRET)
+    shared = older | {"apiVersion": "aws.m.upbound.io/v1beta1", "kind": "ClusterProviderConfig"}
+    own = shared | {"kind": "ProviderConfig", "metadata": {"name": "aws", "namespace": "team"}}
+    own_secret = objects(ini("team"))[1] | {"metadata": {"name": "keys", "namespace": "team"}}
+    made = request(
+        metadata={"namespace": "team"},
+        claimRef=None,
+        cloudProviderConfigRef="aws",
+        step={"spec": {"clusterRef": "cluster", **step}},
+        observed={"cluster": EARLIER | {"spec": {"providerConfigRef": reference}}},
+    )
+    reply = crossplane.run(made, [older | {"spec": {}}, shared, shared_secret, own, own_secret])
+    assert (len(reply.added), readers(aws)) == (6, {reader})

@@ -29,3 +29,7 @@ def test_the_image_runs_the_function_as_a_user_other_than_root():
     assert json.loads(instructions["ENTRYPOINT"])[1:] == ["function"]
     assert int(instructions["USER"].partition(":")[0]) > 0
     assert (instructions["EXPOSE"], read("package/crossplane.yaml")["kind"]) == ("9443", "Function")
+
+
+def test_the_package_installs_no_provider_and_needs_a_crossplane_that_reads_it():
+    assert read("package/crossplane.yaml")["spec"] == {"crossplane": {"version": ">=v1.17.2"}}

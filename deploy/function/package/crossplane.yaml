@@ -7,7 +7,4 @@ metadata:
     meta.crossplane.io/description: Presents existing EKS node groups and AKS agent pools as observe-only Cluster API objects.
 spec:
   crossplane:
-    version: ">=v1.17.0"
-  dependsOn:
-    - provider: xpkg.crossplane.io/crossplane-contrib/provider-kubernetes
-      version: ">=v0.11.0"
+    version: ">=v1.17.2"

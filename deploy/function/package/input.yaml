@@ -40,8 +40,11 @@ spec:
                   type: string
                   enum: [v1beta2, v1beta1]
                   default: v1beta2
+                providerVersion:
+                  description: The release of Cluster API's provider that the objects are for, such as "1.24".
+                  type: string
                 providerConfigKind:
-                  description: For a namespaced composite, the kind that its clusterProviderConfigRef names.
+                  description: For a namespaced composite, the kind of the provider configurations that it names.
                   type: string
                   enum: [ClusterProviderConfig, ProviderConfig]
                   default: ClusterProviderConfig

@@ -1,14 +1,17 @@
 """Decides the answer to one call of the function.
 
-Crossplane deletes every composed resource that an answer leaves out. So an answer holds either all of a cluster's
-pools, or all the Objects that exist, or it is an exception, which the caller makes a fatal result.
+Crossplane deletes every composed resource that an answer leaves out. So an answer accounts for every pool of a
+cluster, and keeps the Objects of one that cannot be read. Otherwise it holds all the Objects that exist, or it is an
+exception, which the caller makes a fatal result.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nodeyard.adoption.importing import pool_sources
 from nodeyard.apis.unstructured import dig
+from nodeyard.capi.names import MACHINE_POOL
 from nodeyard.cloudprovider.adoption.objectnames import convert_apart
 from nodeyard.cloudprovider.adoption.source import (
     ClusterApiOptions,
@@ -20,10 +23,21 @@ from nodeyard.cloudprovider.adoption.source import (
     PoolSource,
     ReadOptions,
 )
-from nodeyard.function.composite import Composite, Input, provider_of, read_composite, read_input
-from nodeyard.function.wrapping import as_desired, is_ours, manifest_of, wrap
+from nodeyard.function.composite import PROVIDER_CONFIG_KINDS, Composite, Input, provider_of, read_composite, read_input
+from nodeyard.function.wrapping import (
+    as_desired,
+    condition_of,
+    failure_of,
+    is_of_pool,
+    is_ours,
+    is_ready,
+    key_of,
+    manifest_of,
+    name_of,
+    wrap,
+)
 from nodeyard.model.settings import Settings
-from nodeyard.util.errors import CloudError, InputError
+from nodeyard.util.errors import InputError
 from nodeyard.util.wording import count
 
 
@@ -44,6 +58,8 @@ class Call:
 @dataclass
 class Answer:
     resources: dict[str, Document] = field(default_factory=dict)
+    ready: set[str] = field(default_factory=set)
+    """These are the keys of the resources that are ready."""
     requirements: dict[str, ObjectRef] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     summary: str | None = None
@@ -75,7 +91,21 @@ class _Composition:
             self._answer.summary = self._nothing_to_add(reason)
         else:
             self._compose(step, sources[provider])
+        self._follow_conditions()
         return self._answer
+
+    def _follow_conditions(self) -> None:
+        """Crossplane takes the function's word on readiness, so an Object is ready only once it says so itself."""
+        failed = defaultdict(list)
+        for key in sorted(self._answer.resources.keys() & self._call.observed.keys()):
+            observed = self._call.observed[key]
+            if is_ready(observed):
+                self._answer.ready.add(key)
+            elif reason := failure_of(observed):
+                failed[reason].append(self._answer.resources[key]["metadata"]["name"])
+        for reason, names in failed.items():
+            others = f" and {count(len(names) - 1, 'other')}" if names[1:] else ""
+            self._answer.warnings.append(f"provider-kubernetes cannot apply the Object {names[0]}{others}: {reason}")
 
     def _nothing_to_add(self, reason: str) -> str:
         if self._existing:
@@ -86,14 +116,22 @@ class _Composition:
 
     def _compose(self, step: Input, source: PoolSource) -> None:
         composite = read_composite(self._call.composite, source, self._call.settings)
-        manifests = map(manifest_of, self._existing.values())
+        # A MachinePool may share its infrastructure's name, and has no field that must stay.
+        manifests = [each for each in map(manifest_of, self._existing.values()) if each["kind"] != MACHINE_POOL]
         options = ClusterApiOptions(
             managed_by="crossplane",
             namespace=composite.namespace,
             machine_pool_version=step.machine_pool_version,
             earlier={dig(manifest, "metadata", "name"): manifest for manifest in manifests},
+            provider_version=step.provider_version,
         )
-        credentials = CredentialSources(self._step_secret(source), composite.cloud_provider_config, self._look_up)
+        credentials = CredentialSources(
+            self._step_secret(source),
+            composite.cloud_provider_config,
+            self._look_up,
+            namespace=composite.namespace if composite.is_namespaced else None,
+            provider_config_kind=self._cloud_config_kind(step, composite),
+        )
         try:
             wanted = ReadOptions("capi", credentials=credentials, deadline=self._call.deadline)
             reading = source.read(composite.cluster, wanted)
@@ -107,25 +145,48 @@ class _Composition:
                 raise
             self._answer.summary = self._nothing_to_add(f"the cluster does not exist yet ({error})")
         else:
-            if reading.unread:
-                raise CloudError(f"{reading.unread[0].subject}: {reading.unread[0].reason}")
             pools = convert_apart(reading.pools, lambda pool, stem: source.to_cluster_api(pool, stem, options))
-            self._add(pools, composite, step)
+            for unread in reading.unread:
+                outcome = "its Objects are kept as they are" if self._keep(unread.name) else "it has no Objects yet"
+                self._answer.warnings.append(f"{unread.subject}: {unread.finding.message}; {outcome}")
+            for pool in pools:
+                self._add(pool, composite, step)
+            found = count(len(pools) + len(reading.unread), "pool")
+            self._answer.summary = f"found {found} in cluster {composite.cluster.name}"
 
-    def _add(self, pools: list[Converted], composite: Composite, step: Input) -> None:
-        for pool in pools:
+    def _keep(self, pool: str) -> bool:
+        """Desires the pool's Objects as they are, and says whether it has any."""
+        kept = {key: as_desired(each) for key, each in self._existing.items() if is_of_pool(each, pool)}
+        for key, resource in kept.items():
+            self._desire(key, resource, pool)
+        return bool(kept)
+
+    def _add(self, pool: Converted, composite: Composite, step: Input) -> None:
+        messages = [finding.message for finding in pool.findings if finding.object]
+        if (pool.is_partial or not pool.documents) and self._keep(pool.pool):
+            messages.append("its Objects are kept as they are")
+        else:
             for document in pool.documents:
-                wrapped = wrap(document, pool, composite, step.provider_config_kind)
-                key = wrapped["metadata"]["name"]
-                if key in self._answer.resources:
-                    raise InputError(f"the pool {pool.pool} and another would share the Object {key}")
-                if key in self._call.desired:
-                    self._answer.warnings.append(f"an earlier step already desires {key}, which is left as it is")
-                else:
-                    self._answer.resources[key] = wrapped
-            if own := [finding for finding in pool.findings if finding.object]:
-                self._answer.warnings.append(f"{own[0].object}: {'; '.join(finding.message for finding in own)}")
-        self._answer.summary = f"found {count(len(pools), 'pool')} in cluster {composite.cluster.name}"
+                key = key_of(document, pool, composite)
+                name = name_of(key, composite, self._call.observed.get(key))
+                self._desire(key, wrap(document, name, pool, composite, step.provider_config_kind), pool.pool)
+        if messages:
+            subject = next((finding.object for finding in pool.findings if finding.object), pool.pool)
+            self._answer.warnings.append(f"{subject}: {'; '.join(messages)}")
+
+    def _desire(self, key: str, resource: Document, pool: str) -> None:
+        if key in self._answer.resources:
+            raise InputError(f"the pool {pool} and another would share the Object {key}")
+        if key in self._call.desired:
+            self._answer.warnings.append(f"an earlier step already desires {key}, which is left as it is")
+        else:
+            self._answer.resources[key] = resource
+
+    def _cloud_config_kind(self, step: Input, composite: Composite) -> str:
+        """Where the cluster's own resource names the same configuration, it says which kind that is."""
+        reference = dig(self._call.observed[step.cluster_ref], "spec", "providerConfigRef")
+        kind = dig(reference, "kind") if dig(reference, "name") == composite.cloud_provider_config else None
+        return str(kind) if kind in PROVIDER_CONFIG_KINDS else step.provider_config_kind
 
     def _look_up(self, reference: ObjectRef) -> Document:
         """Every answer repeats its requirements: Crossplane calls until they stop changing."""
@@ -155,5 +216,4 @@ def _named_or_only(names: list[str], preferred: str, what: str) -> str:
 
 def _is_being_created(cluster: Document) -> bool:
     """Says whether the cluster's provider has reported on it, and has not found it ready."""
-    conditions = {each.get("type"): each.get("status") for each in dig(cluster, "status", "conditions") or []}
-    return bool(conditions) and conditions.get("Ready") != "True"
+    return bool(dig(cluster, "status", "conditions")) and condition_of(cluster, "Ready").get("status") != "True"

@@ -7,6 +7,9 @@ from nodeyard.apis.unstructured import dig
 from nodeyard.cloudprovider.adoption.source import ClusterAddress, Document, MachinePoolVersion, PoolSource
 from nodeyard.model.settings import Settings
 from nodeyard.util.errors import InputError
+from nodeyard.util.versions import minor_of
+
+PROVIDER_CONFIG_KINDS = ("ClusterProviderConfig", "ProviderConfig")
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Input:
     cluster_ref: str
     machine_pool_version: MachinePoolVersion
     provider_config_kind: str
+    provider_version: tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,14 @@ def read_input(document: Document) -> Input:
     """The input's apiVersion and kind are not checked, because compositions in use write them in several ways."""
     fields = _Fields(document, "the step's input")
     version = fields.optional("spec.machinePoolVersion", "v1beta2", "v1beta1") or "v1beta2"
-    kind = fields.optional("spec.providerConfigKind", "ClusterProviderConfig", "ProviderConfig")
-    return Input(fields.required("spec.clusterRef"), cast(MachinePoolVersion, version), kind or "ClusterProviderConfig")
+    kind = fields.optional("spec.providerConfigKind", *PROVIDER_CONFIG_KINDS)
+    release = fields.optional("spec.providerVersion")
+    try:
+        provider_version = minor_of(release) if release else None
+    except ValueError:
+        raise InputError("the step's input's spec.providerVersion must be a release, such as \"1.24\"") from None
+    cluster_ref = fields.required("spec.clusterRef")
+    return Input(cluster_ref, cast(MachinePoolVersion, version), kind or "ClusterProviderConfig", provider_version)
 
 
 def provider_of(document: Document) -> str:

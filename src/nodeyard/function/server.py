@@ -105,7 +105,7 @@ def _fatal(request: fnv1.RunFunctionRequest, message: str) -> fnv1.RunFunctionRe
 def _filled(reply: fnv1.RunFunctionResponse, answer: Answer) -> fnv1.RunFunctionResponse:
     for key, document in answer.resources.items():
         resource.update(reply.desired.resources[key], document)
-        reply.desired.resources[key].ready = fnv1.READY_TRUE
+        reply.desired.resources[key].ready = fnv1.READY_TRUE if key in answer.ready else fnv1.READY_FALSE
     for key, wanted in answer.requirements.items():
         response.require_resources(
             reply, key, wanted.api_version, wanted.kind, match_name=wanted.name, namespace=wanted.namespace

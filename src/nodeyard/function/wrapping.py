@@ -2,21 +2,33 @@
 
 from nodeyard.apis.unstructured import dig
 from nodeyard.capi.names import MACHINE_POOL
-from nodeyard.cloudprovider.adoption.objectnames import label_value, name_by_kind, short_name
+from nodeyard.cloudprovider.adoption.objectnames import label_value, name_by_kind, object_name, short_name
 from nodeyard.cloudprovider.adoption.source import Converted, Document
 from nodeyard.function.composite import Composite
 
 _POOL_LABEL = "giantswarm.io/machine-pool"
 _ALL_BUT_DELETE = ["Observe", "Create", "Update", "LateInitialize"]
+# provider-kubernetes applies as the field manager `provider-kubernetes/<name>`, which may have 128 characters.
+_LONGEST_NAME = 108
 
 
-def wrap(document: Document, pool: Converted, composite: Composite, provider_config_kind: str) -> Document:
-    """The Object's name is also its key among the composed resources: a changed key deletes and recreates.
+def key_of(document: Document, pool: Converted, composite: Composite) -> str:
+    """Returns the Object's key among the composed resources. A changed key deletes the Object and recreates it.
 
     It holds the kind because a MachinePool and its infrastructure may share a name.
     """
+    return name_by_kind(composite.cluster.name, document["kind"], pool.stem)
+
+
+def name_of(key: str, composite: Composite, observed: Document | None) -> str:
+    """An Object that exists keeps its name. One in no namespace names its claim's, since clusters share names."""
+    if name := dig(observed, "metadata", "name"):
+        return str(name)
+    return object_name(key if composite.is_namespaced else f"{key}.{composite.namespace}", _LONGEST_NAME)
+
+
+def wrap(document: Document, name: str, pool: Converted, composite: Composite, provider_config_kind: str) -> Document:
     cluster = composite.cluster.name
-    name = name_by_kind(cluster, document["kind"], pool.stem)
     own_labels = {"giantswarm.io/cluster": short_name(cluster), _POOL_LABEL: label_value(pool.pool)}
     labels = composite.labels | document["metadata"]["labels"] | own_labels
     spec: Document = {
@@ -44,10 +56,36 @@ def manifest_of(resource: Document) -> Document:
 
 
 def is_ours(resource: Document) -> bool:
-    labelled = any(dig(each, "metadata", "labels", _POOL_LABEL) for each in (resource, manifest_of(resource)))
-    return (
-        resource.get("kind") == "Object" and labelled and str(manifest_of(resource).get("kind")).endswith(MACHINE_POOL)
-    )
+    holds_a_pool = str(manifest_of(resource).get("kind")).endswith(MACHINE_POOL)
+    return resource.get("kind") == "Object" and holds_a_pool and any(_pool_labels(resource))
+
+
+def is_of_pool(resource: Document, pool: str) -> bool:
+    return label_value(pool) in _pool_labels(resource)
+
+
+def _pool_labels(resource: Document) -> list[str | None]:
+    return [dig(each, "metadata", "labels", _POOL_LABEL) for each in (resource, manifest_of(resource))]
+
+
+def condition_of(resource: Document, kind: str) -> Document:
+    return next((each for each in dig(resource, "status", "conditions") or [] if each.get("type") == kind), {})
+
+
+def is_ready(observed: Document) -> bool:
+    """An Object stays `Ready` when a later apply fails, and only `Synced` says so."""
+    return condition_of(observed, "Ready").get("status") == "True" and failure_of(observed) is None
+
+
+def failure_of(observed: Document) -> str | None:
+    """Returns why provider-kubernetes cannot apply the Object, if it says that it cannot."""
+    synced = condition_of(observed, "Synced")
+    if synced.get("status") != "False" or synced.get("reason") == "ReconcilePaused":
+        return None
+    reason = str(synced.get("message") or synced.get("reason") or "it gives no reason")
+    if len(dig(observed, "metadata", "name") or "") > _LONGEST_NAME and "fieldManager" in reason:
+        return f"{reason}; delete the Object, and it is created again under a shorter name"
+    return reason
 
 
 def as_desired(observed: Document) -> Document:

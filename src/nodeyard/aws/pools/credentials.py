@@ -2,13 +2,16 @@
 
 import base64
 import configparser
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from nodeyard.apis.unstructured import Json, dig
 from nodeyard.cloudprovider.adoption.source import CredentialSources, ObjectRef
 from nodeyard.util.errors import InputError
 
 _POD_IDENTITIES = (None, "None", "IRSA", "PodIdentity")
+_SecretReader = Callable[[Json | None, str], bytes]
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,32 +47,39 @@ def sign_in_from(sources: CredentialSources) -> SignIn:
     keys = None if sources.step is None else _keys(sources.step, "the step's credentials")
     if not sources.provider_config:
         return SignIn(keys)
-    owner = f"ProviderConfig {sources.provider_config}"
-    spec = sources.look_up(ObjectRef("aws.upbound.io/v1beta1", "ProviderConfig", sources.provider_config)).get(
-        "spec", {}
-    )
+    config = _provider_config(sources, sources.provider_config)
+    owner, spec = f"{config.kind} {config.name}", sources.look_up(config).get("spec", {})
     roles = tuple(
         _role(entry, f"{owner}: spec.assumeRoleChain[{n}]") for n, entry in enumerate(spec.get("assumeRoleChain") or [])
     )
-    return SignIn(keys or _base(spec.get("credentials") or {}, sources, f"{owner}: spec.credentials"), roles)
+    secret = partial(_secret, sources, config.namespace)
+    return SignIn(keys or _base(spec.get("credentials") or {}, secret, f"{owner}: spec.credentials"), roles)
 
 
-def _base(credentials: Json, sources: CredentialSources, place: str) -> Keys | WebIdentity | None:
+def _provider_config(sources: CredentialSources, name: str) -> ObjectRef:
+    """A namespaced resource never uses the older kind, so one of that name may well be for another account."""
+    if sources.namespace is None:
+        return ObjectRef("aws.upbound.io/v1beta1", "ProviderConfig", name)
+    namespace = sources.namespace if sources.provider_config_kind == "ProviderConfig" else None
+    return ObjectRef("aws.m.upbound.io/v1beta1", sources.provider_config_kind, name, namespace)
+
+
+def _base(credentials: Json, secret: _SecretReader, place: str) -> Keys | WebIdentity | None:
     source = credentials.get("source")
     if source == "Secret":
-        return _keys(_secret(credentials.get("secretRef"), sources, f"{place}.secretRef"), f"{place}.secretRef")
+        return _keys(secret(credentials.get("secretRef"), f"{place}.secretRef"), f"{place}.secretRef")
     if source == "WebIdentity":
-        return _web_identity(credentials.get("webIdentity") or {}, sources, f"{place}.webIdentity")
+        return _web_identity(credentials.get("webIdentity") or {}, secret, f"{place}.webIdentity")
     if source not in _POD_IDENTITIES:
         raise InputError(f"{place}.source is {source}, which only the provider can use; give the step credentials")
     return None
 
 
-def _web_identity(settings: Json, sources: CredentialSources, place: str) -> WebIdentity:
+def _web_identity(settings: Json, secret: _SecretReader, place: str) -> WebIdentity:
     role = _role(settings, place).arn
     if dig(settings, "tokenConfig", "source") != "Secret":
         return WebIdentity(role)
-    token = _secret(dig(settings, "tokenConfig", "secretRef"), sources, f"{place}.tokenConfig.secretRef")
+    token = secret(dig(settings, "tokenConfig", "secretRef"), f"{place}.tokenConfig.secretRef")
     return WebIdentity(role, token.decode(errors="replace").strip())
 
 
@@ -80,8 +90,9 @@ def _role(entry: Json, place: str) -> Role:
     return Role(entry["roleARN"], entry.get("externalID"), tags, tuple(entry.get("transitiveTagKeys") or []))
 
 
-def _secret(reference: Json | None, sources: CredentialSources, place: str) -> bytes:
-    namespace, name, key = (dig(reference, part) for part in ("namespace", "name", "key"))
+def _secret(sources: CredentialSources, own_namespace: str | None, reference: Json | None, place: str) -> bytes:
+    """As in the provider, a configuration in a namespace reads Secrets only there, whatever its reference says."""
+    namespace, name, key = own_namespace or dig(reference, "namespace"), dig(reference, "name"), dig(reference, "key")
     if not (namespace and name and key):
         raise InputError(f"{place} needs a namespace, a name and a key")
     value = dig(sources.look_up(ObjectRef("v1", "Secret", name, namespace)), "data", key)
