@@ -25,7 +25,7 @@ metadata:
   name: demo-workers
 spec:
   resources:
-    - apiVersion: containerservice.azure.com/v1api20250801
+    - apiVersion: containerservice.azure.com/v1api20240901
       kind: ManagedClustersAgentPool
       metadata:
         name: demo-workers

@@ -16,7 +16,7 @@ from nodeyard.util.wording import quoted
 
 DEFAULT_VERSION = "1.35"
 _DEFAULT_USER = "azureuser"
-_ASSUMED_NETWORK = Network("azure", "overlay", "", "cilium")
+ASSUMED_NETWORK = Network("azure", "overlay", "", "cilium")
 _OTHER_CLOUDS = ("usgov", "usdod", "china")
 
 
@@ -62,7 +62,7 @@ class AksCluster(Struct, frozen=True, kw_only=True):
             identities=tuple({each.lower(): each for each in identities}.values()),
             admin_username=own.admin_username or read.admin_username or _DEFAULT_USER,
             ssh_key=own.ssh_public_key or read.ssh_key or UNKNOWN,
-            network=_network(own, read.network or _ASSUMED_NETWORK),
+            network=_network(own, read.network or ASSUMED_NETWORK),
             features=read.features,
             subnet_id=own.subnet_id or read.subnet_id or UNKNOWN,
             vnet_guid=read.vnet_guid or UNKNOWN,
@@ -145,7 +145,7 @@ def _version(given: str | None, read: str | None) -> str:
 def _network(own: AzureSettings, read: Network) -> Network:
     base = Network(read.plugin.lower(), read.mode.lower(), read.policy.lower(), read.dataplane.lower())
     if own.network_plugin not in (None, base.plugin):
-        base = _ASSUMED_NETWORK if own.network_plugin == "azure" else Network(own.network_plugin or "")
+        base = ASSUMED_NETWORK if own.network_plugin == "azure" else Network(own.network_plugin or "")
     mode, policy = own.network_plugin_mode or base.mode, own.network_policy or base.policy
     return Network(
         base.plugin,

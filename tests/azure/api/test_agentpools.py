@@ -8,5 +8,5 @@ def test_the_case_of_an_enumeration_changes_nothing(arm):
     written = {"scaleSetPriority": "spot", "osType": "LINUX", "gpuProfile": {"driver": "none"}, "tags": {"a": "linux"}}
     arm.get(f"{sample.CLUSTER_ID}/agentPools/system")["properties"] |= written
     address = ClusterAddress(name=sample.CLUSTER, resource_group=sample.CLUSTER_ID.split("/")[4], settings=settings())
-    (pool,) = read_agent_pools(address, None, None)
+    _, (pool,) = read_agent_pools(address, None, None)
     assert [pool.properties[key] for key in written] == ["Spot", "Linux", {"driver": "None"}, {"a": "linux"}]

@@ -3,10 +3,10 @@ import yaml
 
 from nodeyard.azure.pools.agentpool import AgentPool, ManagedCluster
 from nodeyard.azure.pools.aso import API_VERSION, SCHEMA
-from nodeyard.azure.pools.clusterapi import to_cluster_api
-from nodeyard.azure.pools.karpenter import to_karpenter
-from nodeyard.cloudprovider.adoption.source import ClusterApiOptions
-from nodeyard.releases.table import release_of
+from nodeyard.azure.pools.importing.clusterapi import to_cluster_api
+from nodeyard.azure.pools.importing.karpenter import to_karpenter
+from nodeyard.cloudprovider.adoption.source import ClusterApiOptions, KarpenterOptions
+from nodeyard.model.settings import Settings
 from tests.rig.agentpools import ASSORTMENT
 from tests.rig.azure import sample
 from tests.shared import SHARED, needs_shared
@@ -16,8 +16,10 @@ def pool(**properties):
     return AgentPool.of("web", {"vmSize": "Standard_D4s_v5", **properties}, ManagedCluster("demo", "WestUS2"))
 
 
-def karpenter(version="1.15", **properties):
-    converted = to_karpenter(pool(**properties), "web", "", release_of("azure", version))
+def karpenter(version="1.15", widen=False, **properties):
+    converted = to_karpenter(
+        pool(**properties), "web", KarpenterOptions(widen=widen, settings=Settings(karpenter_version=version))
+    )
     reported = {finding.field for finding in converted.findings if finding.object} - {"nodeImageVersion"}
     return *(document["spec"] for document in converted.documents), reported
 
@@ -165,10 +167,103 @@ def test_our_table_of_the_operators_fields_is_the_real_schema():
     compare(SCHEMA, version["schema"]["openAPIV3Schema"]["properties"]["spec"], apart)
 
 
+def capi(provider_version=None, **properties):
+    options = ClusterApiOptions("nodeyard", provider_version=provider_version)
+    converted = to_cluster_api(pool(**properties), "web", options)
+    front, infrastructure = converted.documents
+    return front, infrastructure["spec"]["resources"][0], {each.field for each in converted.findings if each.object}
+
+
 def test_an_agent_pool_of_single_virtual_machines_keeps_its_scale_entries():
     profile = {"scale": {"manual": [{"size": "Standard_D2s_v5", "count": 2}, {"size": "Standard_D4s_v5", "count": 1}]}}
-    converted = to_cluster_api(pool(virtualMachinesProfile=profile), "web", ClusterApiOptions(managed_by="nodeyard"))
-    front, infrastructure = converted.documents
-    assert infrastructure["spec"]["resources"][0]["spec"]["virtualMachinesProfile"] == profile
-    assert front["spec"]["replicas"] == 3
-    assert [finding for finding in converted.findings if finding.object] == []
+    front, resource, reported = capi((1, 24), virtualMachinesProfile=profile)
+    assert (resource["spec"]["virtualMachinesProfile"], front["spec"]["replicas"], reported) == (profile, 3, set())
+
+
+def test_an_autoscaled_pool_of_single_virtual_machines_has_its_size_bounds_and_count():
+    size = "Standard_E4s_v5"
+    properties = {
+        "vmSize": None,
+        "type": "VirtualMachines",
+        "virtualMachinesProfile": {"scale": {"autoscale": [{"size": size, "minCount": 2, "maxCount": 20}]}},
+        "virtualMachineNodesStatus": [{"size": size, "count": 12}],
+    }
+    spec, _, reported = karpenter(**properties)
+    assert (spec["template"]["spec"]["requirements"][0]["values"], spec["limits"]) == ([size], {"nodes": "20"})
+    assert reported == {"minCount", "enableAutoScaling"}
+    front, resource, reported = capi((1, 24), **properties)
+    assert front["spec"]["replicas"] == 12
+    assert front["metadata"]["annotations"]["cluster.x-k8s.io/replicas-managed-by"] == "aks"
+    assert resource["spec"]["virtualMachinesProfile"] == {"scale": {"manual": [{"size": size, "count": 12}]}}
+    assert reported == {"virtualMachinesProfile.scale.autoscale"}
+    assert capi(**properties)[1]["spec"]["vmSize"] == size
+
+
+@pytest.mark.parametrize(
+    "release, version, reported",
+    [
+        (None, "v1api20240901", {"gpuProfile", "osSKU"}),
+        ((1, 23), "v1api20240901", {"gpuProfile", "osSKU"}),
+        ((1, 24), "v1api20250801", set()),
+    ],
+)
+def test_the_api_version_is_one_that_the_release_serves(release, version, reported):
+    unchosen = {"upgradeSettings": {"maxUnavailable": "0"}, "securityProfile": {"sshAccess": "LocalUser"}}
+    _, resource, fields = capi(release, gpuProfile={"driver": "None"}, osSKU="AzureLinux3", **unchosen)
+    assert (resource["apiVersion"], fields) == (f"containerservice.azure.com/{version}", reported)
+    assert {"gpuProfile", "osSKU", *unchosen} & resource["spec"].keys() == (
+        set() if reported else {"gpuProfile", "osSKU", *unchosen}
+    )
+
+
+def test_a_pool_without_zones_stays_in_none():
+    terms = karpenter()[0]["template"]["spec"]["requirements"]
+    assert {"key": "karpenter.azure.com/placement-scope", "operator": "In", "values": ["regional"]} in terms
+
+
+def test_local_dns_is_carried():
+    override = {
+        "queryLogging": "Error",
+        "protocol": "PreferUDP",
+        "forwardPolicy": "Sequential",
+        "maxConcurrent": 1000,
+        "serveStale": "Immediate",
+    }
+    seconds = {"cacheDurationInSeconds": 3600, "serveStaleDurationInSeconds": 0}
+    destinations = {".": "VnetDNS", "cluster.local": "ClusterCoreDNS"}
+    zones = {zone: override | seconds | {"forwardDestination": to} for zone, to in destinations.items()}
+    profile = {"mode": "Required", "state": "Enabled", "vnetDNSOverrides": zones, "kubeDNSOverrides": zones}
+    _, spec, reported = karpenter(localDNSProfile=profile)
+    durations = {"cacheDuration": "3600s", "serveStaleDuration": "0s"}
+    written = [override | durations | {"zone": zone, "forwardDestination": to} for zone, to in destinations.items()]
+    assert spec["localDNS"] == {"mode": "Required", "vnetDNSOverrides": written, "kubeDNSOverrides": written}
+    assert reported == set()
+
+
+@pytest.mark.parametrize(
+    "vm_size, expected",
+    [
+        ("Standard_D4s_v5", "arch In amd64, sku-family In D, sku-storage-premium-capable In true, sku-version Gt 4"),
+        ("Standard_E4ps_v5", "arch In arm64, sku-family In E, sku-storage-premium-capable In true, sku-version Gt 4"),
+        ("Standard_DS2_v2", "arch In amd64, sku-family In D, sku-storage-premium-capable In true, sku-version Gt 1"),
+        ("Standard_F4", "arch In amd64, sku-family In F"),
+        (
+            "Standard_NC4as_T4_v3",
+            "arch In amd64, sku-family In N, sku-gpu-name In T4, sku-storage-premium-capable In true, sku-version Gt 2",
+        ),
+        (
+            "Standard_NC6s_v3",
+            "arch In amd64, sku-family In N, sku-series In NCs_v3, sku-storage-premium-capable In true, "
+            "sku-version Gt 2",
+        ),
+        ("Standard_D4s_v99", "sku-name In Standard_D4s_v99"),
+    ],
+)
+def test_widening(vm_size, expected):
+    spec, _, reported = karpenter(widen=True, vmSize=vm_size)
+    terms = [
+        f"{each['key'].partition('/')[2]} {each['operator']} {' '.join(each['values'])}"
+        for each in spec["template"]["spec"]["requirements"]
+    ]
+    assert ", ".join(term for term in terms if term.startswith(("arch", "sku-"))) == expected
+    assert reported == ({"vmSize"} if "sku-name" in expected else set())

@@ -1,36 +1,60 @@
-"""Reads every agent pool of a managed cluster."""
+"""Reads a managed cluster and every agent pool of it."""
 
+from msgspec import ValidationError
+
+from nodeyard.apis.unstructured import Json, dig
 from nodeyard.azure.api.endpoints import Endpoints
 from nodeyard.azure.api.errors import calling
-from nodeyard.azure.api.facts.cluster import read_managed_cluster
+from nodeyard.azure.api.facts.cluster import cluster_info, read_managed_cluster
 from nodeyard.azure.api.session import WHOLE_PAGES, ServicePrincipal, Session
 from nodeyard.azure.pools.agentpool import AgentPool, ManagedCluster
 from nodeyard.azure.pools.aso import with_canonical_enumerations
 from nodeyard.azure.pools.credentials import StepCredentials
 from nodeyard.azure.settings import AzureSettings
 from nodeyard.cloudprovider.adoption.manifests import tidy
-from nodeyard.cloudprovider.adoption.source import ClusterAddress, check_deadline
+from nodeyard.cloudprovider.adoption.source import ClusterAddress, UnreadPool, check_deadline
 from nodeyard.util.errors import CloudError
 
 
 def read_agent_pools(
     address: ClusterAddress, credentials: StepCredentials | None, deadline: float | None
-) -> list[AgentPool]:
+) -> tuple[ManagedCluster, list[AgentPool | UnreadPool]]:
+    """Returns the cluster, and its pools in the order of their names."""
     session = _session(address.settings.of(AzureSettings), credentials)
-    cluster = read_managed_cluster(session, address.name, address.resource_group)
+    described = read_managed_cluster(session, address.name, address.resource_group)
     purpose = f"list the agent pools of {address.name!r}"
     pools = {}
     with calling(purpose):
-        owner = ManagedCluster(cluster["name"], cluster["location"].replace(" ", ""))
-        group = address.resource_group or ""
-        for listed in session.containers.agent_pools.list(group, address.name, **WHOLE_PAGES):
+        cluster = managed_cluster(described)
+        for listed in session.containers.agent_pools.list(address.resource_group or "", address.name, **WHOLE_PAGES):
             check_deadline(deadline, purpose)
             pool = tidy(listed.as_dict())
-            properties = with_canonical_enumerations(pool.get("properties", {}))
-            pools[pool["name"]] = AgentPool.of(pool["name"], properties, owner)
-    if not pools and cluster.get("properties", {}).get("agentPoolProfiles"):
+            pools[pool["name"]] = _typed(pool["name"], pool.get("properties"), cluster)
+    if not pools and cluster.properties.get("agentPoolProfiles"):
         raise CloudError(f"Azure: cannot {purpose}: the list is empty, yet the cluster has some")
-    return [pools[name] for name in sorted(pools)]
+    return cluster, [pools[name] for name in sorted(pools)]
+
+
+def managed_cluster(described: Json) -> ManagedCluster:
+    properties, info = tidy(described.get("properties") or {}), cluster_info(described)
+    return ManagedCluster(
+        name=described["name"],
+        location=described["location"].replace(" ", ""),
+        version=info.version,
+        edge_zone=dig(described, "extendedLocation", "name"),
+        autoscaler_profile=properties.get("autoScalerProfile", {}),
+        info=info,
+        properties=properties,
+    )
+
+
+def _typed(name: str, properties: object, cluster: ManagedCluster) -> AgentPool | UnreadPool:
+    if not isinstance(properties, dict):
+        return UnreadPool(name, f"agentpool/{name}", "Azure's reply has none of its properties")
+    try:
+        return AgentPool.of(name, with_canonical_enumerations(properties), cluster)
+    except ValidationError as error:
+        return UnreadPool(name, f"agentpool/{name}", f"Azure's reply is not as its API defines it ({error})")
 
 
 def _session(settings: AzureSettings, credentials: StepCredentials | None) -> Session:

@@ -11,7 +11,9 @@ import msgspec
 from msgspec import Struct, field
 
 from nodeyard.apis.unstructured import Json
+from nodeyard.azure.facts import ClusterInfo
 from nodeyard.azure.labels import SCALE_SET_PRIORITY
+from nodeyard.cloudprovider.adoption.description import NodeTaint
 
 _SPOT_TAINT = f"{SCALE_SET_PRIORITY}=spot:NoSchedule"
 
@@ -62,8 +64,9 @@ class ManagedCluster(Struct, frozen=True):
     name: str = ""
     location: str = ""
     version: str | None = None
-    disk_encryption_set_id: str | None = None
+    edge_zone: str | None = None
     autoscaler_profile: Json = {}
+    info: ClusterInfo = ClusterInfo()
     # These are all of the cluster's properties, for the rarer ones that bear on its nodes.
     properties: Json = {}
 
@@ -198,19 +201,17 @@ class AgentPool(_Part, frozen=True):
         return self.mode == "System"
 
     @property
-    def taints(self) -> list[tuple[str, str, str]]:
-        """The key, value and effect of each taint. AKS taints every spot node, whether or not the pool says so."""
+    def is_stopped(self) -> bool:
+        return self.power_state.get("code") == "Stopped"
+
+    @property
+    def taints(self) -> list[NodeTaint]:
+        """AKS taints every spot node, whether or not the pool says so."""
         texts = dict.fromkeys([*self.node_taints, *([_SPOT_TAINT] if self.is_spot else [])])
-        return [_split_taint(text) for text in texts]
+        return [NodeTaint.parse(text) for text in texts]
 
 
 _OURS = frozenset({"name", "cluster", "unknown"})
-
-
-def _split_taint(text: str) -> tuple[str, str, str]:
-    pair, _, effect = text.partition(":")
-    key, _, value = pair.partition("=")
-    return key, value, effect
 
 
 def _unknown_paths(given: object, kept: object, path: str) -> Iterator[str]:

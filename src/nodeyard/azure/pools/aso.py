@@ -1,13 +1,12 @@
 """Converts an agent pool's properties into the spec of Azure Service Operator's ManagedClustersAgentPool.
 
 The two are nearly the same, so one table of allowed fields drives the conversion, and any other field or value becomes
-a conversion warning. Read `clusterapi.py` next, which wraps the spec.
+a conversion warning. Read `importing/clusterapi.py` next, which wraps the spec.
 """
 
 from typing import Any
 
 from nodeyard.apis.unstructured import Json
-from nodeyard.azure.pools.conversionwarnings import STATE, VERSIONS
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 
 API_VERSION = "v1api20250801"
@@ -99,9 +98,7 @@ def with_canonical_enumerations(value: Any, rule: Any = SCHEMA) -> Any:
 
 
 def agent_pool_spec(properties: Json, warnings: ConversionWarnings) -> Json:
-    """The count and the version are omitted, because they belong to the MachinePool and would conflict with it."""
-    settings = {key: value for key, value in properties.items() if key not in {*STATE, *VERSIONS, "count"}}
-    return _convert(settings, SCHEMA, "", warnings)
+    return _convert(properties, SCHEMA, "", warnings)
 
 
 def _convert(data: Json, schema: Json, prefix: str, warnings: ConversionWarnings) -> Json:

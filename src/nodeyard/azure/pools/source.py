@@ -2,7 +2,7 @@
 
 from nodeyard.azure.pools.agentpool import AgentPool
 from nodeyard.azure.pools.credentials import read_step_credentials
-from nodeyard.cloudprovider.adoption.description import Disk, NodeSize, NodeTaint, PoolDescription
+from nodeyard.cloudprovider.adoption.description import Disk, PoolDescription
 from nodeyard.cloudprovider.adoption.source import (
     ClusterAddress,
     ClusterApiOptions,
@@ -10,6 +10,7 @@ from nodeyard.cloudprovider.adoption.source import (
     KarpenterOptions,
     Reading,
     ReadOptions,
+    UnreadPool,
 )
 from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import Settings
@@ -27,34 +28,36 @@ class AksSource:
         with needs_extra("azure", "reading AKS agent pools"):
             from nodeyard.azure.api.agentpools import read_agent_pools
 
+        from nodeyard.azure.pools.importing.cluster import cluster_findings, planning_settings
+
         secret = options.credentials.step if options.credentials else None
-        pools = read_agent_pools(cluster, None if secret is None else read_step_credentials(secret), options.deadline)
+        credentials = None if secret is None else read_step_credentials(secret)
+        managed_cluster, pools = read_agent_pools(cluster, credentials, options.deadline)
+        wanted = [pool for pool in pools if options.wanted(pool.name)]
         return Reading(
-            [pool for pool in pools if options.wanted(pool.name)],
+            [pool for pool in wanted if not isinstance(pool, UnreadPool)],
+            unread=[pool for pool in wanted if isinstance(pool, UnreadPool)],
             unwanted=[pool.name for pool in pools if not options.wanted(pool.name)],
+            findings=cluster_findings(managed_cluster) if options.target == "karpenter" else (),
+            settings=planning_settings(managed_cluster),
         )
 
     def to_cluster_api(self, pool: AgentPool, stem: str, options: ClusterApiOptions) -> Converted:
-        from nodeyard.azure.pools.clusterapi import to_cluster_api
+        from nodeyard.azure.pools.importing.clusterapi import to_cluster_api
 
         return to_cluster_api(pool, stem, options)
 
     def to_karpenter(self, pool: AgentPool, stem: str, options: KarpenterOptions) -> Converted:
-        from nodeyard.azure.pools.karpenter import to_karpenter
+        from nodeyard.azure.pools.importing.karpenter import to_karpenter
 
-        return to_karpenter(pool, stem, options.name_prefix, options.settings.release("azure"))
+        return to_karpenter(pool, stem, options)
 
     def describe(self, pool: AgentPool, settings: Settings) -> PoolDescription:
-        return PoolDescription(
-            node_label=("kubernetes.azure.com/agentpool", pool.name),
-            capacity_type="spot" if pool.properties.get("scaleSetPriority") == "Spot" else "on-demand",
-            nodes=pool.count or 0,
-            sizes=tuple(map(NodeSize, pool.sizes)),
-            labels=pool.properties.get("nodeLabels") or {},
-            taints=tuple(map(NodeTaint.parse, pool.properties.get("nodeTaints") or [])),
-            is_linux=pool.properties.get("osType", "Linux") == "Linux",
-            is_system=pool.properties.get("mode") == "System",
-        )
+        from nodeyard.azure.pools.importing.description import describe
+
+        return describe(pool, settings)
 
     def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
-        return ()
+        from nodeyard.azure.pools.importing.description import planned_disks
+
+        return planned_disks(plan)

@@ -3,8 +3,10 @@
 from typing import Any
 
 from nodeyard.apis.findings import format_path
-from nodeyard.apis.unstructured import Json, dig
+from nodeyard.apis.unstructured import Json
 from nodeyard.azure.nodeclass.aksnodeclass import AKSNodeClassSpec
+from nodeyard.azure.nodeclass.localdns import LocalDNS
+from nodeyard.azure.pools.agentpool import AgentPool
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import in_key_order, renamed, tidy
 from nodeyard.manifests.decoding import Report, decode
@@ -28,31 +30,34 @@ _KUBELET = {
     "podMaxPids": "podPidsLimit",
 }
 _HUGE_PAGES = {name: name for name in ("transparentHugePageEnabled", "transparentHugePageDefrag")}
-_TRUSTED_LAUNCH = {"enableVTPM": "vtpm", "enableSecureBoot": "secureBoot"}
+_GPU_MODES = {"Install": "Driver", "None": "None"}
+_DNS_DURATIONS = {"cacheDurationInSeconds": "cacheDuration", "serveStaleDurationInSeconds": "serveStaleDuration"}
 _SYSCTL_FORMS = {"Tcpkeepalive": "TCPKeepalive", "Ipv4": "IPv4", "Tcp": "TCP", "IpLocal": "IPLocal"}
 CLASS_FIELDS = frozenset(
     {
         *("osSKU", "osDiskSizeGB", "maxPods", "vnetSubnetID", "tags", "enableFIPS", "enableEncryptionAtHost"),
         *("gpuProfile.driver", "artifactStreamingProfile.enabled"),
-        *(f"securityProfile.{name}" for name in _TRUSTED_LAUNCH),
+        *("securityProfile.enableVTPM", "securityProfile.enableSecureBoot"),
+        *(f"localDNSProfile.{name}" for name in ("mode", "state", "vnetDNSOverrides", "kubeDNSOverrides")),
         *(f"kubeletConfig.{name}" for name in (*_KUBELET, "containerLogMaxSizeMB")),
         *(f"linuxOSConfig.{name}" for name in (*_HUGE_PAGES, "swapFileSizeMB", "sysctls")),
     }
 )
 
 
-def node_class_spec(properties: Json, release: Release, warnings: ConversionWarnings) -> Json:
-    kubelet, system = properties.get("kubeletConfig") or {}, properties.get("linuxOSConfig") or {}
-    trusted = _trusted_launch(properties, release, warnings)
+def node_class_spec(pool: AgentPool, release: Release, warnings: ConversionWarnings) -> Json:
+    kubelet, system = pool.kubelet_config, pool.linux_os_config
+    trusted = _trusted_launch(pool, release, warnings)
     spec: Json = {
-        "imageFamily": IMAGE_FAMILIES[properties.get("osSKU") or "Ubuntu"],
-        "fipsMode": "FIPS" if properties.get("enableFIPS") else None,
-        "osDiskSizeGB": properties.get("osDiskSizeGB") or None,
-        "maxPods": properties.get("maxPods"),
-        "vnetSubnetID": properties.get("vnetSubnetID") or None,
-        "security": {"encryptionAtHost": properties.get("enableEncryptionAtHost") or None, "trustedLaunch": trusted},
-        "gpu": {"mode": {"Install": "Driver", "None": "None"}.get(dig(properties, "gpuProfile", "driver"))},
-        "artifactStreaming": {"enabled": dig(properties, "artifactStreamingProfile", "enabled") or None},
+        "imageFamily": IMAGE_FAMILIES[pool.os_sku or "Ubuntu"],
+        "fipsMode": "FIPS" if pool.enable_fips or pool.cluster.properties.get("enableFIPS") else None,
+        "osDiskSizeGB": pool.os_disk_size_gb or None,
+        "maxPods": pool.max_pods,
+        "vnetSubnetID": pool.vnet_subnet_id or None,
+        "security": {"encryptionAtHost": pool.enable_encryption_at_host or None, "trustedLaunch": trusted},
+        "gpu": {"mode": _gpu_mode(pool, warnings)},
+        "artifactStreaming": {"enabled": pool.artifact_streaming_profile.get("enabled") or None},
+        "localDNS": _local_dns(pool.local_dns_profile, warnings),
         "kubelet": {
             **renamed(kubelet, _KUBELET),
             "containerLogMaxSize": _mebibytes(kubelet.get("containerLogMaxSizeMB")),
@@ -62,7 +67,7 @@ def node_class_spec(properties: Json, release: Release, warnings: ConversionWarn
             "swapFileSize": _swap(system, kubelet, warnings),
             "sysctls": {_sysctl(name): value for name, value in in_key_order(system.get("sysctls")).items()},
         },
-        "tags": in_key_order(properties.get("tags")),
+        "tags": in_key_order(pool.tags),
     }
     if spec["fipsMode"]:
         _keep_fips(spec, warnings)
@@ -72,9 +77,10 @@ def node_class_spec(properties: Json, release: Release, warnings: ConversionWarn
     return _conforming(tidy(spec), warnings)
 
 
-def _trusted_launch(properties: Json, release: Release, warnings: ConversionWarnings) -> Json:
+def _trusted_launch(pool: AgentPool, release: Release, warnings: ConversionWarnings) -> Json:
     """It protects the node, so it is left out only where the release is known to reject it."""
-    trusted = {key: True for key, on in renamed(properties.get("securityProfile"), _TRUSTED_LAUNCH).items() if on}
+    given = {"vtpm": pool.security_profile.enable_vtpm, "secureBoot": pool.security_profile.enable_secure_boot}
+    trusted = {key: True for key, is_on in given.items() if is_on}
     if trusted and not release.is_assumed and not _has_trusted_launch(release):
         fix = "keep it as an agent pool if its nodes need Secure Boot or a vTPM"
         warnings.dropped("securityProfile", _needs_later_release(), fix)
@@ -90,6 +96,33 @@ def _needs_later_release() -> str:
     needed = first_release("azure", _has_trusted_launch)
     assert needed
     return f"security.trustedLaunch needs Karpenter {needed.name}"
+
+
+def _gpu_mode(pool: AgentPool, warnings: ConversionWarnings) -> str | None:
+    driver = pool.gpu_profile.get("driver")
+    if driver and driver not in _GPU_MODES:
+        warnings.dropped("gpuProfile.driver", f"an AKSNodeClass has no mode like {driver}")
+    return _GPU_MODES.get(driver or "")
+
+
+def _local_dns(profile: Json, warnings: ConversionWarnings) -> Json | None:
+    """An AKSNodeClass requires every field of every zone, so the profile is carried whole or not at all."""
+    if profile.get("mode") in (None, "Disabled"):
+        return None
+    local_dns = {"mode": profile["mode"]}
+    for name in ("vnetDNSOverrides", "kubeDNSOverrides"):
+        local_dns[name] = [_dns_zone(zone, override) for zone, override in in_key_order(profile.get(name)).items()]
+    report = Report(allow_placeholders=False)
+    decode(LocalDNS, local_dns, report)
+    if report.problems:
+        warnings.dropped("localDNSProfile", f"in an AKSNodeClass, {report.problems[0].message}", "set spec.localDNS")
+        return None
+    return local_dns
+
+
+def _dns_zone(zone: str, override: Json) -> Json:
+    durations = {name: f"{seconds}s" for name, seconds in renamed(override, _DNS_DURATIONS).items()}
+    return {"zone": zone, **{key: value for key, value in override.items() if key not in _DNS_DURATIONS}, **durations}
 
 
 def _mebibytes(megabytes: int | None) -> str | None:
