@@ -111,3 +111,24 @@ def test_the_documented_role_is_enough_and_no_more(nodeyard, arm):
     arm.role = set(role["Actions"])
     nodeyard(*IMPORT)
     assert {action for call in arm.calls for action in call.actions} == arm.role
+
+
+def test_what_the_cluster_sets_for_its_nodes_is_carried_or_said_once(nodeyard, aks):
+    key = f"{sample.ROOT}/resourceGroups/keys/providers/Microsoft.Compute/diskEncryptionSets/own"
+    profile = {"scale-down-unneeded-time": "25m", "expander": "priority", "scan-interval": "10s"}
+    aks.get(sample.CLUSTER_ID)["properties"] |= {
+        "diskEncryptionSetID": key,
+        "autoScalerProfile": profile,
+        "httpProxyConfig": {"httpsProxy": "https://proxy.example:3128"},
+    }
+    run = nodeyard(*IMPORT, "--to", "karpenter")
+    assert {spec["disruption"]["consolidateAfter"] for spec in run.specs("NodePool").values()} == {"25m"}
+    for words in ("NODE_OSDISK_DISKENCRYPTIONSET_ID", "autoScalerProfile.", "autoScalerProfile.expander", "HTTP proxy"):
+        assert run.stderr.count(words) == 1
+
+
+def test_a_pool_that_cannot_be_read_stops_no_other(nodeyard, arm):
+    arm.add(sample.agent_pool("broken", nodeTaints="none", maxPods="many"))
+    run = nodeyard(*IMPORT, status=None)
+    assert list(run.specs("MachinePool")) == ["demo-system"]
+    assert "agentpool/broken: the pool could not be read" in run.stderr

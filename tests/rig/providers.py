@@ -1,0 +1,19 @@
+"""Files of Cluster API's providers at their release tags, which are fetched and never committed.
+
+`NODEYARD_PROVIDER_FILES` names a folder with a checkout for each release, named like `capz-v1.24.2`.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+VARIABLE = "NODEYARD_PROVIDER_FILES"
+
+needs_providers = pytest.mark.skipif(
+    not os.environ.get(VARIABLE), reason=f"it reads the providers' CRDs, and {VARIABLE} is not set"
+)
+
+
+def provider_file(release, path):
+    return Path(os.environ[VARIABLE], release, path)
