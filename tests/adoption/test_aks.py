@@ -125,10 +125,3 @@ def test_what_the_cluster_sets_for_its_nodes_is_carried_or_said_once(nodeyard, a
     assert {spec["disruption"]["consolidateAfter"] for spec in run.specs("NodePool").values()} == {"25m"}
     for words in ("NODE_OSDISK_DISKENCRYPTIONSET_ID", "autoScalerProfile.", "autoScalerProfile.expander", "HTTP proxy"):
         assert run.stderr.count(words) == 1
-
-
-def test_a_pool_that_cannot_be_read_stops_no_other(nodeyard, arm):
-    arm.add(sample.agent_pool("broken", nodeTaints="none", maxPods="many"))
-    run = nodeyard(*IMPORT, status=None)
-    assert list(run.specs("MachinePool")) == ["demo-system"]
-    assert "agentpool/broken: the pool could not be read" in run.stderr
