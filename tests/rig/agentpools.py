@@ -16,7 +16,7 @@ ASSORTMENT = {
         "availabilityZones": ["2", "1"],
         "nodeLabels": {"kubernetes.azure.com/scalesetpriority": "spot", "team": "batch", "accelerator": "none"},
         "nodeTaints": ["dedicated:NoExecute", "kubernetes.azure.com/scalesetpriority=spot:NoSchedule"],
-        "upgradeSettings": {"maxSurge": "33%", "drainTimeoutInMinutes": 45},
+        "upgradeSettings": {"drainTimeoutInMinutes": 45},
     },
     "tuned": {
         "vmSize": "Standard_D8s_v5",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from nodeyard.apis.findings import Source
 from nodeyard.azure.facts import AzureFacts
 from nodeyard.azure.kinds import AksKind
+from nodeyard.azure.managedpools.kinds import AsoManagedPoolKind, AzureManagedPoolKind
 from nodeyard.azure.nodeclass.aksnodeclass import AKSNodeClass
 from nodeyard.azure.settings import AzureSettings
 from nodeyard.cloudprovider.cloud import RepairPolicy
@@ -38,7 +39,7 @@ class Azure:
     node_class = AKSNodeClass
     managed_kind = AksKind()
     kinds = (managed_kind,)
-    pool_kinds = ()
+    pool_kinds = (AzureManagedPoolKind(), AsoManagedPoolKind())
     repair_policies = _REPAIR_POLICIES
     orphan_age = timedelta(minutes=5)
     settings_group = AzureSettings

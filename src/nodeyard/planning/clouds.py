@@ -15,8 +15,6 @@ KINDS: tuple[NodeClassKind, ...] = tuple(kind for cloud in CLOUDS for kind in cl
 POOL_KINDS: tuple[ManagedPoolKind, ...] = tuple(kind for cloud in CLOUDS for kind in cloud.pool_kinds)
 # A pool's objects have a namespace and several versions, so they are loaded as documents and decoded when paired.
 INFRASTRUCTURE_KINDS = tuple(Kind(kind.model.GROUP, kind.model.KIND) for kind in POOL_KINDS)
-if not any(kind.name == "AzureASOManagedMachinePool" for kind in INFRASTRUCTURE_KINDS):  # TEMPORARY
-    INFRASTRUCTURE_KINDS += (Kind("infrastructure.cluster.x-k8s.io", "AzureASOManagedMachinePool"),)
 
 
 def kind_of(group: str, name: str) -> NodeClassKind | None:

@@ -36,7 +36,7 @@ def test_a_spot_pool():
     }
     spot = {"key": "kubernetes.azure.com/scalesetpriority", "value": "spot", "effect": "NoSchedule"}
     assert spec["template"]["spec"]["taints"] == [{"key": "dedicated", "effect": "NoExecute"}, spot]
-    assert (spec["limits"], spec["disruption"]["budgets"]) == ({"nodes": "9"}, [{"nodes": "33%"}])
+    assert spec["limits"] == {"nodes": "9"}
     assert karpenter(scaleSetPriority="Spot")[0]["template"]["spec"]["taints"] == [spot]
 
 
@@ -82,6 +82,7 @@ def test_trusted_launch_is_left_out_only_for_a_release_that_is_known_to_reject_i
 def test_no_surge_is_not_a_budget_of_nothing():
     spec, _, _ = karpenter(upgradeSettings={"maxSurge": "0", "maxUnavailable": "2"})
     assert spec["disruption"]["budgets"] == [{"nodes": "2"}]
+    assert karpenter(upgradeSettings={"maxSurge": "33%"})[0]["disruption"]["budgets"] == [{"nodes": "33%"}]
     assert "budgets" not in karpenter(upgradeSettings={"maxSurge": "0%"})[0]["disruption"]
 
 

@@ -1,0 +1,1 @@
+"""Plans, checks and compares the agent pools that Cluster API Provider Azure (CAPZ) manages."""

@@ -1,0 +1,1 @@
+"""What AKS refuses of an agent pool, whichever kind describes it."""
