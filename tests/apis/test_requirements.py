@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from nodeyard.apis.requirements import Requirement, Requirements
 from nodeyard.apis.taints import Taint, Toleration, first_untolerated
+from nodeyard.apis.unknown import UNKNOWN
 
 VALUES = ["0", "1", "2", "3", "a", ""]
 PROBES = [None, *VALUES, "4", "5", "other"]
@@ -41,6 +42,11 @@ def test_intersection_allows_what_every_entry_allows(written):
 def test_entries_mean_the_same_when_read_back(written):
     again = joined([(entry["operator"], entry.get("values", [])) for entry in joined(written).entries()])
     assert [again.allows(label) for label in PROBES] == [joined(written).allows(label) for label in PROBES]
+
+
+@given(st.lists(entries, min_size=1, max_size=4), st.sets(st.sampled_from([*PROBES[1:], UNKNOWN])))
+def test_many_values_at_once_are_judged_like_each_alone(written, values):
+    assert joined(written).allowed_among(values) == set(filter(joined(written).allows, values))
 
 
 def test_the_greatest_min_values_holds():

@@ -7,7 +7,7 @@ requirements to instance types.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from itertools import count
 from typing import Any, Literal, TypeAlias
 
@@ -73,6 +73,12 @@ class Requirement(Struct, frozen=True, cache_hash=True):
             return not self.is_contradiction
         return (value in self.values) != self.complement and self._within_bounds(value)
 
+    def allowed_among(self, values: Set[str]) -> frozenset[str]:
+        """The values that `allows` accepts, found without a call for each: a NodeClaim lists hundreds."""
+        if self.is_bounded or UNKNOWN in values:
+            return frozenset(filter(self.allows, values))
+        return frozenset(values - self.values if self.complement else values & self.values)
+
     def _within_bounds(self, value: str) -> bool:
         if not self.is_bounded:
             return True
@@ -91,8 +97,7 @@ class Requirement(Struct, frozen=True, cache_hash=True):
             most = min((r.most for r in (self, other) if r.most is not None), default=None)
             return Requirement(self.key, self.values | other.values, True, least, most, absent, min_values)
         finite, rest = (other, self) if self.complement else (self, other)
-        values = frozenset(filter(rest.allows, finite.values))
-        return Requirement(self.key, values, may_be_absent=absent, min_values=min_values)
+        return Requirement(self.key, rest.allowed_among(finite.values), may_be_absent=absent, min_values=min_values)
 
     def as_karpenter_merges(self) -> "Requirement":
         """Karpenter derives whether the label may be absent from the merged values, and not from the entries.

@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Self
+from urllib.parse import urlencode
 
 import httpx2
 import msgspec
@@ -45,6 +46,7 @@ class Kube:
             if isinstance(config.cluster, KubeconfigCluster):
                 parameters |= _route_to(config.cluster)
             self._http = httpx2.AsyncClient(**parameters)
+        self._server = str(self._http.base_url).rstrip("/")
 
     async def __aenter__(self) -> Self:
         return self
@@ -109,7 +111,7 @@ class Kube:
         timeout = httpx2.Timeout(self._http.timeout.connect, read=seconds + 30)
         path = resource.path(namespace=namespace)
         with self._translated():
-            async with self._http.stream("GET", path, params=_present(params), timeout=timeout) as response:
+            async with self._http.stream("GET", self._url(path, params), timeout=timeout) as response:
                 if not response.is_success:
                     await response.aread()
                     raise _rejection_in(response)
@@ -180,7 +182,7 @@ class Kube:
 
     async def _send(self, method: str, path: str, params: Json, **request: Any) -> Json:
         with self._translated():
-            send = partial(self._http.request, method, path, params=_present(params), **request)
+            send = partial(self._http.request, method, self._url(path, params), **request)
             response = await send()
             # A write is left to its controller's back-off, since it must pass the guard again.
             for _ in range(_READS_AGAIN if method == "GET" else 0):
@@ -191,6 +193,11 @@ class Kube:
             if not response.is_success:
                 raise _rejection_in(response)
             return msgspec.json.decode(response.content, type=Json)
+
+    def _url(self, path: str, params: Json) -> str:
+        """A whole URL is parsed once, where the HTTP client would parse it again for each part that it adds."""
+        present = {name: str(v).lower() if isinstance(v, bool) else v for name, v in _present(params).items()}
+        return f"{self._server}{path}?{urlencode(present)}".removesuffix("?")
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

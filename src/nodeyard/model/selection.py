@@ -40,7 +40,7 @@ class TypeIndex:
         self._well_known = well_known
         # Many NodePools exclude the same instance types.
         self._names = lru_cache(256)(self._names_of)
-        self._by_value: dict[str, dict[str | None, int]] = {}
+        self._by_value: dict[str, tuple[dict[str, int], int]] = {}
         self._narrowed: dict[tuple[str, frozenset[int], tuple[Requirement, ...]], Candidate] = {}
         # A slot is what offerings with the same labels have in common; it is known by the identity of that mapping.
         # Many candidates share one tuple of offerings, which is gone through once.
@@ -80,7 +80,7 @@ class TypeIndex:
                 slots = frozenset(slot for slot in slots if wanted.allows(self._slot_labels[slot].get(key)))
                 meeting = _union(self._slot_types[slot] for slot in slots) | ~self._offered
             else:
-                meeting = _union(types for value, types in self._values(key).items() if wanted.allows(value))
+                meeting = self._meeting(wanted)
             if kept & ~meeting:
                 excluded.append(_exclusion(pool, term, self._names(kept & ~meeting)))
             kept &= meeting
@@ -95,13 +95,19 @@ class TypeIndex:
     def _members(self, types: int) -> Iterator[Candidate]:
         return compress(self.candidates, bin(types)[:1:-1].encode().translate(_BITS))
 
-    def _values(self, key: str) -> dict[str | None, int]:
+    def _meeting(self, wanted: Requirement) -> int:
+        by_value, without_label = self._values(wanted.key)
+        labelled = _union(map(by_value.__getitem__, wanted.allowed_among(by_value.keys())))
+        return labelled | without_label if wanted.may_be_absent else labelled
+
+    def _values(self, key: str) -> tuple[dict[str, int], int]:
+        """The instance types by their value of a label, and those that have none."""
         if key not in self._by_value:
             found: dict[str | None, int] = {}
             for position, candidate in enumerate(self.candidates):
                 for value in candidate.choices.get(key) or (candidate.labels.get(key),):
                     found[value] = found.get(value, 0) | 1 << position
-            self._by_value[key] = found
+            self._by_value[key] = {v: types for v, types in found.items() if v is not None}, found.get(None, 0)
         return self._by_value[key]
 
     def _narrow(self, candidate: Candidate, slots: frozenset[int], on_choices: tuple[Requirement, ...]) -> Candidate:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import botocore.loaders
@@ -13,10 +14,12 @@ from botocore import xform_name
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
+from botocore.utils import parse_timestamp
 
 from nodeyard._version import __version__
 from nodeyard.apis.unstructured import Json
 from nodeyard.aws.api.errors import AwsError, explain, one_line, unreadable
+from nodeyard.aws.api.fleetencoding import encode_overrides_directly
 from nodeyard.aws.api.retrypolicy import limit_waiting, retry_policy
 from nodeyard.util.parallel import stop_if_abandoned
 
@@ -39,6 +42,14 @@ def _loader() -> Any:
     return botocore.loaders.create_loader(os.environ.get("AWS_DATA_PATH"))
 
 
+def _timestamp(value: Any) -> Any:
+    """The SDK's own parser guesses the format, which takes a third of the time to read a list of instances."""
+    try:
+        return datetime.fromisoformat(value) if isinstance(value, str) and "T" in value else parse_timestamp(value)
+    except ValueError:
+        return parse_timestamp(value)
+
+
 class Session:
     """Safe to share between threads. Actions are named as IAM names them: `call("ec2:DescribeSubnets", …)`.
 
@@ -48,6 +59,7 @@ class Session:
     def __init__(self, region: str | None = None, credentials: Credentials | None = None) -> None:
         self._sdk = botocore.session.Session()
         self._sdk.register_component("data_loader", _loader())
+        self._sdk.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
         if credentials:
             self._sdk.set_credentials(*credentials)
         try:
@@ -120,6 +132,7 @@ class Session:
                     raise AwsError(f"AWS: {one_line(str(error))}") from error
                 client.meta.events.register("request-created", self._guard)
                 limit_waiting(client)
+                encode_overrides_directly(client)
                 self._clients[service, region] = client
             return self._clients[service, region]
 

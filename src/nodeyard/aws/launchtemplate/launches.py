@@ -5,7 +5,7 @@ capacity type and capacity reservation. A NodePool can have hundreds of template
 Karpenter groups them in `pkg/providers/amifamily/resolver.go` of aws/karpenter-provider-aws. Read `request` next.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -17,6 +17,7 @@ from nodeyard.apis.findings import Finding
 from nodeyard.apis.nodeclaim import ResolveConstraints, custom_labels
 from nodeyard.apis.nodepool import TEMPLATE_LABELS, NodePool
 from nodeyard.apis.requirements import as_integer
+from nodeyard.apis.taints import Taint
 from nodeyard.apis.unknown import UNKNOWN, has_placeholder
 from nodeyard.aws import labels as aws
 from nodeyard.aws import tags
@@ -34,6 +35,7 @@ from nodeyard.model.plan import Image, Launch, Rendering
 EC2_USER_DATA_LIMIT = 16_384
 # A cluster's CA and endpoint take about this much.
 _ROOM_FOR_UNKNOWNS = 2_048
+_POOLS_REMEMBERED = 32
 # Each entry is a capacity type of an instance type, with its reservation if it has one.
 CapacityOptions: TypeAlias = frozenset[tuple[str, str | None]]
 
@@ -92,6 +94,21 @@ def _members(group: _Group, types: Sequence[InstanceType]) -> _Members:
     return _Members(tuple(sorted(found.name for found in types)), next(variants, None))
 
 
+class Renderings:
+    """The templates that were rendered for NodeClaims lately. Those of one NodePool mostly ask for the same ones."""
+
+    def __init__(self) -> None:
+        self._known: deque[tuple[object, dict[tuple[_Group, str], Rendering]]] = deque(maxlen=_POOLS_REMEMBERED)
+
+    def of(self, inputs: object) -> dict[tuple[_Group, str], Rendering]:
+        """Returns the templates of these inputs by group and image, for the caller to add to."""
+        found = next((found for known, found in self._known.copy() if known == inputs), None)
+        if found is None:
+            found = {}
+            self._known.appendleft((inputs, found))
+        return found
+
+
 class Launches:
     """The launch templates of one NodePool, for the instance types that it and the constraints allow."""
 
@@ -102,6 +119,7 @@ class Launches:
         pool: NodePool,
         constraints: ResolveConstraints,
         eligible: Eligible,
+        renderings: Renderings,
     ) -> None:
         self._account, self._prepared, self._pool, self._constraints = account, prepared, pool, constraints
         # Only one instance type is kept, so that a cached launch does not keep all of them in memory.
@@ -111,6 +129,12 @@ class Launches:
         self._only_image_id = _written_image_id(prepared, self._groups)
         self._family_name = (alias_family(prepared.node_class.spec) or prepared.family).name
         self.launches = tuple(self._launch(group, members) for group, members in groups.items())
+        # A NodePool's own plan is rendered once, so only a NodeClaim's templates are worth their memory.
+        self._rendered = renderings.of(self._rendering_inputs()) if constraints.name else None
+
+    def _rendering_inputs(self) -> object:
+        """Returns all that a template depends on, but for the account, its group and its image."""
+        return self._prepared.node_class, self._common, tuple(self._boot_labels.items()), self._taints
 
     def _launch(self, group: _Group, members: _Members) -> Launch:
         selected = group.image
@@ -126,10 +150,12 @@ class Launches:
         return Launch(members.names, (group.capacity_type,), image, render, group.reservation)
 
     def _render(self, group: _Group, image_id: str) -> Rendering:
-        user_data = self._user_data(group)
-        return request.rendering(
-            self._common, user_data, image_id, group.capacity_type, group.efa_count, group.reservation
-        )
+        known = {} if self._rendered is None else self._rendered
+        if (found := known.get((group, image_id))) is None:
+            found = known[group, image_id] = request.rendering(
+                self._common, self._user_data(group), image_id, group.capacity_type, group.efa_count, group.reservation
+            )
+        return found
 
     def _user_data(self, group: _Group) -> str:
         prepared, cluster = self._prepared, self._account.cluster
@@ -144,12 +170,16 @@ class Launches:
             cluster=cluster,
             kubelet=kubelet,
             labels={**self._boot_labels, labels.CAPACITY_TYPE: group.capacity_type},
-            taints=(*self._pool.node.taints, *self._constraints.startup_taints(self._pool)),
+            taints=self._taints,
             raid0=prepared.sizing.raid0,
             image_version=image_version(prepared.node_class.spec, prepared.images),
             release=self._account.release,
         )
         return prepared.family.render(prepared.user_data.content, boot) if prepared.user_data.is_known else UNKNOWN
+
+    @property
+    def _taints(self) -> tuple[Taint, ...]:
+        return *self._pool.node.taints, *self._constraints.startup_taints(self._pool)
 
     @cached_property
     def _pool_labels(self) -> dict[str, str]:
@@ -228,8 +258,8 @@ class Launches:
                 yield self._pool.source.finding(LABEL_NOT_APPLIED, (*TEMPLATE_LABELS, key), message, fix)
 
     def _size_findings(self) -> Iterator[Finding]:
-        longest = max(self._groups, key=_length)
-        text = self._user_data(longest)
+        longest, launch = max(zip(self._groups, self.launches, strict=True), key=lambda pair: _length(pair[0]))
+        text = self._user_data(longest) if self._rendered is None else launch.user_data
         size, source = len(text.replace(UNKNOWN, "").encode()), self._prepared.node_class.source
         fix = "bake the script into the image, or fetch it at boot"
         if size > EC2_USER_DATA_LIMIT:

@@ -37,6 +37,7 @@ def command(request: Request, options: Options, log_level: str) -> None:
 
 def _serve(settings: Settings, options: Options, log_level: str) -> None:
     import asyncio
+    import gc
     import signal
     import sys
 
@@ -54,4 +55,6 @@ def _serve(settings: Settings, options: Options, log_level: str) -> None:
     logs.configure(log_level)
     # A request waits for the interpreter dozens of times, each behind every thread that is building a cloud call.
     sys.setswitchinterval(0.001)
+    # A launch makes thousands of objects that soon go. Collecting among them would walk the caches again and again.
+    gc.set_threshold(20_000)
     asyncio.run(run_until_signalled())

@@ -1,11 +1,14 @@
 """A NodeClaim gets one instance, even if capacity is insufficient or a reply is lost or repeated."""
 
+from unittest import mock
+
 import pytest
 from msgspec.structs import replace
 
 from nodeyard.aws import labels
 from nodeyard.aws.api.launch import choice, launcher
 from nodeyard.aws.cloud import Aws
+from nodeyard.aws.launchtemplate import request
 from nodeyard.cloudprovider.instances import InsufficientCapacityError, LaunchUnconfirmedError, LaunchUnrepeatableError
 from nodeyard.util.errors import CloudError
 from tests.rig.aws.account import fill
@@ -84,6 +87,46 @@ def test_a_fleet_follows_priorities_only_where_a_discount_changes_the_order(aws,
     assert fleet.params["OnDemandOptions"] == {"AllocationStrategy": strategy}
     assert min(overrides(fleet), key=lambda override: override["Priority"])["InstanceType"] == first
     assert launched.instance_type == first
+
+
+def test_only_the_templates_of_a_fleet_are_rendered_and_only_once(process):
+    process.use(pool(capacity=BOTH))
+    with mock.patch.object(request, "rendering", wraps=request.rendering) as rendering:
+        process.launch("a")
+        first = rendering.call_count
+        process.launch("b")
+    assert rendering.call_count == first < len(process.plan().launches)
+
+
+def test_a_template_is_not_shared_with_a_node_claim_that_boots_differently(process):
+    def names(claim):
+        return [launch.name for launch in process.plan(claim).launches]
+
+    process.use()
+    resolver, seen = process.resolver, []
+    for edit in ({}, {"metadata": {"labels": {"a": "b"}}}, {"spec": {"taints": [{"key": "a", "effect": "NoExecute"}]}}):
+        for spec in ({}, {"userData": "#!/bin/sh"}):
+            edited = pool()
+            for part, fields in edit.items():
+                edited["spec"]["template"].setdefault(part, {}).update(fields)
+            process.use(edited, **spec).resolver = resolver
+            seen.append(names(process.claim()))
+            assert seen[-1] == names(None)
+    assert len(set(map(tuple, seen))) == 6
+
+
+def test_the_overrides_of_a_fleet_arrive_as_they_were_built(aws, process):
+    built = []
+
+    def with_odd_text(*arguments):
+        built.append(build(*arguments))
+        built[0]["LaunchTemplateConfigs"][-1]["Overrides"][-1] |= {"KeyName": "a+b &c=é", "Priority": 1e-09}
+        return built[0]
+
+    build = launcher.fleet.fleet_request
+    with mock.patch.object(launcher.fleet, "fleet_request", with_odd_text):
+        process.use(tags={"a b": "c&d"}).launch()
+    assert [call.params for call in aws.calls_to("CreateFleet")] == built
 
 
 def test_a_later_launch_takes_two_calls(aws, process):

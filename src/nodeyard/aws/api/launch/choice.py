@@ -8,8 +8,12 @@ types are kept. The caller says what is available, so the choice is pure. Karpen
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from itertools import compress, islice
+from operator import attrgetter
+
+from msgspec import Struct
 
 from nodeyard.apis import labels
 from nodeyard.apis.nodeclaim import NodeClaim
@@ -24,14 +28,14 @@ MAX_LAUNCH_TEMPLATES = 50
 ORDINARY, BLOCK, INTERRUPTIBLE = _RESERVATION_KINDS = ("ordinary", "block", "interruptible")
 
 
-class Option(NamedTuple):
+class Option(Struct, frozen=True, gc=False):
+    """One way to launch a NodeClaim, which may have thousands."""
+
     instance_type: InstanceType
     offering: Offering
     launch: Launch
-
-    @property
-    def rank(self) -> float:
-        return math.inf if self.offering.rank is None else self.offering.rank
+    # This is the offering's rank, or infinity if it has none.
+    rank: float
 
     @property
     def reservation_kind(self) -> str | None:
@@ -44,6 +48,7 @@ class Option(NamedTuple):
 
 def options_of(plan: PoolPlan, claim: NodeClaim) -> list[Option]:
     """Every way to launch the NodeClaim, cheapest first. Those without a price follow, smallest first."""
+    requests = claim.spec.resources.requests
     launches = {
         (name, capacity_type, launch.reservation): launch
         for launch in plan.launches
@@ -51,14 +56,15 @@ def options_of(plan: PoolPlan, claim: NodeClaim) -> list[Option]:
         for capacity_type in launch.capacity_types
     }
     options = [
-        Option(instance_type, offering, launch)
+        Option(instance_type, offering, launch, math.inf if offering.rank is None else offering.rank)
         for instance_type in plan.instance_types
-        if fits(claim.spec.resources.requests, instance_type.allocatable)
+        if fits(requests, instance_type.allocatable)
         for offering in instance_type.offerings
         if (launch := launches.get((instance_type.name, offering.capacity_type, offering.reservation)))
     ]
-    sizes = {instance_type.name: instance_type.size for instance_type in plan.instance_types}
-    return sorted(options, key=lambda one: (one.rank, sizes[one.instance_type.name] if one.rank == math.inf else 0))
+    options.sort(key=attrgetter("rank"))
+    priced = bisect_left(options, math.inf, key=attrgetter("rank"))
+    return options[:priced] + sorted(options[priced:], key=attrgetter("instance_type.size"))
 
 
 def choose(available: Sequence[Option], claim: NodeClaim, room: Callable[[Offering], int]) -> list[Option]:
@@ -67,7 +73,7 @@ def choose(available: Sequence[Option], claim: NodeClaim, room: Callable[[Offeri
     options = _one_kind_of_reservation(available, room) or list(available)
     if not floors:
         options = _without_expensive_spot([one for one in options if not one.instance_type.exotic] or options)
-    options = _first(options, lambda option: option.instance_type.name, MAX_INSTANCE_TYPES)
+    options = _first(options, attrgetter("instance_type.name"), MAX_INSTANCE_TYPES)
     if not options:
         raise InsufficientCapacityError("AWS has no capacity for any instance type and zone that the NodeClaim allows")
     for key, least in floors.items():
@@ -79,7 +85,7 @@ def choose(available: Sequence[Option], claim: NodeClaim, room: Callable[[Offeri
     on_offer = {option.offering.capacity_type for option in options}
     capacity_type = next(one for one in labels.CAPACITY_TYPES if one in on_offer)
     options = [option for option in options if option.offering.capacity_type == capacity_type]
-    return _first(options, lambda option: option.launch, MAX_LAUNCH_TEMPLATES)
+    return _first(options, attrgetter("launch"), MAX_LAUNCH_TEMPLATES)
 
 
 def _values(option: Option, key: str) -> Iterable[str]:
@@ -88,7 +94,7 @@ def _values(option: Option, key: str) -> Iterable[str]:
 
 def _one_kind_of_reservation(options: Sequence[Option], room: Callable[[Offering], int]) -> list[Option]:
     """A fleet takes one kind of reservation, one block, and one reservation for each instance type and zone."""
-    reserved = [option for option in options if option.reservation_kind]
+    reserved = [option for option in options if option.offering.reservation is not None]
     if not reserved:
         return []
     best = min(reserved, key=lambda option: (option.rank, _RESERVATION_KINDS.index(option.reservation_kind)))
@@ -110,5 +116,6 @@ def _without_expensive_spot(options: list[Option]) -> list[Option]:
 
 def _first(options: list[Option], group_of: Callable[[Option], object], most: int) -> list[Option]:
     """The options of the first `most` groups."""
-    kept = set(list(dict.fromkeys(map(group_of, options)))[:most])
-    return [option for option in options if group_of(option) in kept]
+    groups = list(map(group_of, options))
+    kept = set(islice(dict.fromkeys(groups), most))
+    return list(compress(options, map(kept.__contains__, groups)))

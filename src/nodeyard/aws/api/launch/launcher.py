@@ -142,9 +142,10 @@ class Launcher:
     def _instance(self, described: Json) -> Instance:
         instance = instance_of(described, self._context.cluster_name)
         launched_as = instance.zone, instance.capacity_type, instance.labels.get(aws_labels.RESERVATION_ID)
-        for instance_type, offering, _ in self._options:
+        for option in self._options:
+            offering = option.offering
             if (
-                instance_type.name == instance.instance_type
+                option.instance_type.name == instance.instance_type
                 and (offering.zone, offering.capacity_type, offering.reservation) == launched_as
             ):
                 return replace(instance, labels={**offering.labels, **instance.labels})
@@ -188,8 +189,10 @@ class Launcher:
     def _choice_to_repeat(self) -> Choice | None:
         """A request that names a launch template which the plan no longer has would boot an outdated node."""
         sent = self._progress.sent
+        if sent is None:
+            return None
         current = {option.launch.name for option in self._options}
-        if sent is None or all(option.launch.name in current for option in sent.options):
+        if all(option.launch.name in current for option in sent.options):
             return sent
         # That request may have spent the token, whatever happened to the token before.
         self._progress.was_rejected = False
@@ -200,15 +203,18 @@ class Launcher:
         return Choice(self._choose(subnets), subnets)
 
     def _choose(self, subnets: Mapping[str, str]) -> list[Option]:
+        has_marks, is_available = self._unavailable.has_marks, self._unavailable.is_available
         available = [
-            one for one in self._options if self._unavailable.is_available(one.instance_type.name, one.offering)
+            one
+            for one in self._options
+            if not (has_marks or one.offering.reservation) or is_available(one.instance_type.name, one.offering)
         ]
         # Without the mark, the pods would be planned into a zone with no address again and again.
-        self._mark(option for option in available if option.offering.zone not in subnets)
+        if without_subnet := [one for one in available if one.offering.zone not in subnets]:
+            self._mark(without_subnet)
+            available = [one for one in available if one.offering.zone in subnets]
         try:
-            options = choose(
-                [one for one in available if one.offering.zone in subnets], self._claim, self._unavailable.room
-            )
+            options = choose(available, self._claim, self._unavailable.room)
         except InsufficientCapacityError as error:
             raise InsufficientCapacityError(f"{error}{self._last_capacity_error}") from None
         types = len({option.instance_type.name for option in options})

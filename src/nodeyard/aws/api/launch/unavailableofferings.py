@@ -26,10 +26,15 @@ class UnavailableOfferings:
         # This counts what was taken from each subnet or reservation since its facts were read.
         self._taken: Counter[str] = Counter()
 
+    @property
+    def has_marks(self) -> bool:
+        """Without any, only a reserved offering can be unavailable."""
+        return bool(self._unavailable_until)
+
     def is_available(self, instance_type: str, offering: Offering) -> bool:
         if offering.reservation and self.room(offering) <= 0:
             return False
-        if not self._unavailable_until:
+        if not self.has_marks:
             return True
         return not (self._is_unavailable(_key(instance_type, offering)) or self._is_unavailable(offering.capacity_type))
 
