@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.apis.schema import Object
+from nodeyard.cloudprovider.drift import Running
 from nodeyard.cloudprovider.resolver import Facts
 from nodeyard.model.instancetypes import Offering
 from nodeyard.model.plan import PoolPlan
@@ -107,6 +108,12 @@ class NodeClassProvider(Protocol):
 
     def forget_lists(self) -> None:
         """Have the next `refresh` read again each cached list that drift is decided by, since one may be partial."""
+
+    def omitted(self, node_class: Object, facts: Facts, node: Running) -> str | None:
+        """Name something that the node has and the facts lack, though a read by its id shows that they should have it.
+
+        The node has then not drifted: a list was partial. Read-only.
+        """
 
     def ensure(self, node_class: Object) -> None:
         """Make what the node class needs before any launch. Idempotent."""

@@ -3,11 +3,13 @@
 import jsonschema
 import pytest
 import yaml
+from msgspec.structs import replace
 
+from nodeyard.cloudprovider.drift import Running
 from nodeyard.cloudprovider.instances import ImageSelectionError
 from nodeyard.util.errors import CloudError
 from tests.rig.aws.account import publish_images
-from tests.rig.aws.commands import nodeyard, pool, save
+from tests.rig.aws.commands import TYPE, nodeyard, pool, save
 from tests.rig.aws.operating import Process
 from tests.shared import SHARED, needs_shared
 
@@ -179,3 +181,48 @@ def test_a_restarted_operator_expires_the_leftovers_that_no_plan_needs(aws, proc
     restarted.clock.wait(seconds=60)
     restarted.node_classes.expire([restarted.plan()])
     assert list(aws.templates.requests) == [launch.name for launch in restarted.plan().launches]
+
+
+def test_what_a_list_lacks_is_read_by_its_id_and_held_against_the_selectors(aws, cluster, process):
+    image = aws.market.add_image("web-[1]", tags={"team": "web"})
+    reservation = aws.market.add_reservation("m5.large", "us-east-1a", 1, tags={"team": "web"})
+    process.use(
+        amiFamily="AL2023",
+        amiSelectorTerms=[{"name": "web-[?]*", "tags": {"team": "*"}}],
+        capacityReservationSelectorTerms=[{"tags": {"team": "w*"}, "ownerID": aws.account}],
+    )
+    subnet, group = cluster.subnets["us-east-1a"], cluster.security_groups[0]
+    claim = process.claim(imageID=image)
+    claim = replace(claim, metadata=replace(claim.metadata, labels={TYPE: "m5.large"}))
+    node = Running(claim, {"subnet": (subnet,), "securityGroups": (group,), "reservation": (reservation,)})
+
+    def omitted(**lacking):
+        process.clock.wait(seconds=6)
+        return process.node_classes.omitted(process.node_class, replace(process.state.facts, **lacking), node)
+
+    aws.calls.clear()
+    assert omitted() is None and aws.calls == []
+    assert omitted(subnets={}) == f"the subnet {subnet}"
+    assert omitted(security_groups={}) == f"the security group {group}"
+    assert omitted(reservations={}) == f"the capacity reservation {reservation}"
+    assert omitted(images={}) == f"the image {image}"
+    assert omitted(types=()) == "the instance type m5.large"
+
+    aws.admin("ec2:DeleteTags", Resources=[subnet], Tags=[{"Key": "karpenter.sh/discovery"}])
+    aws.admin("ec2:DeleteSecurityGroup", GroupId=group)
+    aws.market.reservations[reservation]["State"] = "expired"
+    aws.market.images[image]["OwnerId"] = "999999999999"
+    del aws.market.types["m5.large"]
+    assert omitted(subnets={}, security_groups={}, reservations={}, images={}, types=()) is None
+
+    # A subnet outlives its instances, but an image may be deregistered under them.
+    aws.handlers |= {"ec2:DescribeSubnets": lambda _: {"Subnets": []}, "ec2:DescribeImages": lambda _: {"Images": []}}
+    assert (omitted(subnets={}), omitted(images={})) == (f"the subnet {subnet}", None)
+
+
+def test_an_image_that_the_alias_still_names_is_omitted_and_a_superseded_one_is_not(aws, process):
+    node = Running(process.claim(imageID=min(image_ids(process.use()))))
+    assert process.node_classes.omitted(process.node_class, replace(process.state.facts, images={}), node)
+    publish_images(aws, al="v20260202")
+    process.clock.wait(hours=25)
+    assert process.node_classes.omitted(process.node_class, process.use().state.facts, node) is None

@@ -1,8 +1,10 @@
 import pytest
+from msgspec.structs import replace
 
+from nodeyard.cloudprovider.drift import Running
 from nodeyard.util.errors import CloudError
 from tests.rig.azure import sample
-from tests.rig.azure.leader import Leader, node_class
+from tests.rig.azure.leader import Leader, claim, node_class
 
 GALLERY = f"/CommunityGalleries/{sample.UBUNTU_GALLERY}/images"
 START, END = "aksManagedNodeOSUpgradeSchedule-start", "aksManagedNodeOSUpgradeSchedule-end"
@@ -115,3 +117,16 @@ def test_auto_provisioning_is_noticed(arm, leader):
     assert leader.node_classes.other_provisioner() is None
     arm.get(sample.CLUSTER_ID)["properties"]["nodeProvisioningProfile"]["mode"] = "Auto"
     assert Leader().node_classes.other_provisioner() == "AKS node auto-provisioning"
+
+
+def test_a_version_that_a_list_lacks_is_omitted_only_if_it_would_be_the_newest(leader):
+    whole = leader.node_classes.refresh(node_class()).facts
+
+    def is_omitted(version, newest):
+        node = Running(replace(claim(), status={"imageID": f"{GALLERY}/2204gen2containerd/versions/{version}"}))
+        facts = replace(whole, image_versions=dict.fromkeys(whole.image_versions, newest))
+        return leader.node_classes.omitted(node_class(), facts, node) is not None
+
+    assert is_omitted(NEW, OLD) and is_omitted(NEW, None)
+    excluded, withdrawn = "202611.01.0", "202612.01.0"
+    assert not any(is_omitted(version, NEW) for version in (NEW, OLD, excluded, withdrawn))

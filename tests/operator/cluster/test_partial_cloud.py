@@ -4,6 +4,7 @@ import pytest
 
 from nodeyard.engine.accounts import WrongAccountError
 from nodeyard.kube.informer import Informer
+from tests.operator.cluster.test_stale_caches import cache
 from tests.rig.aws.account import CA_BUNDLE
 from tests.rig.cluster.autoscaling import LONG_LEASE, requiring
 from tests.rig.cluster.cluster import await_passes, condition, metric
@@ -42,7 +43,8 @@ def test_a_deleted_claim_waits_for_the_instance_of_a_lost_reply_and_for_no_other
     eventually(lambda: lost.fired and dropped.fired and "rejected" not in claims(aws))
     for name in claims(aws):
         aws.api.delete("NodeClaim", name)
-    eventually(lambda: len(aws.events("AwaitingInstance")) == 2)
+    eventually(lambda: len(aws.events("AwaitingInstance")) == 2 or len(claims(aws)) < 2)
+    assert claims(aws) == ["dropped", "landed"]
 
     (instance,) = fake.fleet.running()
     instance.visible_at = 0
@@ -78,19 +80,27 @@ def test_a_node_that_is_not_ready_outlives_empty_lists_and_a_force_deleted_one_d
         node = aws.api.get("NodeClaim", name)["status"]["nodeName"]
         aws.api.patch("Node", node, {"metadata": {"finalizers": None}})
         aws.api.delete("Node", node)
+        return node
+
+    def not_deleted():
+        """Waits until the operator has nothing more to do about any NodeClaim."""
+        await_passes(operator, "garbage")
+        eventually(lambda: not metric(operator, "workqueue_depth", name="nodeclaim.lifecycle"))
+        listed = (claim["metadata"] for claim in aws.api.list("NodeClaim"))
+        return [each["name"] for each in listed if "deletionTimestamp" not in each]
 
     with aws.operator():
         eventually(lambda: sum("nodeyard/tagged" in str(claim) for claim in aws.api.list("NodeClaim")) == 3)
     force_delete("forced-unwatched")
     # An instance that Karpenter launched may have none of our tags.
-    forced = aws.api.get("NodeClaim", "forced")
     aws.api.patch("NodeClaim", "forced", {"metadata": {"annotations": {"nodeyard/launch-requested-by": None}}})
     aws.cloud.fake.handlers["ec2:DescribeInstances"] = lambda _: {"Reservations": []}
     operator = aws.start_operator("--collect-seconds=0.2")
-    await_passes(operator, "garbage")
-    force_delete(forced["metadata"]["name"])
+    assert not_deleted() == ["forced", "kept"]
+    node = force_delete("forced")
+    eventually(lambda: cache(operator, "nodes").get(node) is None)
+    assert not_deleted() == ["kept"]
     eventually(lambda: claims(aws) == ["kept"])
-    assert "deletionTimestamp" not in aws.api.get("NodeClaim", "kept")["metadata"]
     assert aws.cloud.machine_ids() == {aws.api.get("NodeClaim", "kept")["status"]["providerID"]}
 
 
@@ -103,8 +113,8 @@ def test_a_restored_claim_does_not_terminate_another_clusters_unlisted_instance(
     aws.apply(claim)
     record_launch(aws, "restored", machine, "Launched", "Registered")
     aws.start_operator()
-    eventually(lambda: condition(aws.api.get("NodeClaim", "restored"), "Initialized"))
-    assert "deletionTimestamp" not in aws.api.get("NodeClaim", "restored")["metadata"]
+    eventually(lambda: not claims(aws) or condition(aws.api.get("NodeClaim", "restored"), "Initialized"))
+    assert claims(aws) and "deletionTimestamp" not in aws.api.get("NodeClaim", "restored")["metadata"]
     aws.api.delete("NodeClaim", "restored")
     eventually(lambda: claims(aws) == [])
     assert aws.cloud.machine_ids() == {machine}
@@ -158,7 +168,7 @@ def test_the_limit_on_garbage_collection_keeps_no_proven_orphan(aws):
     assert metric(operator, "nodeyard_garbage_held_back_machines") == 1
 
 
-def test_one_partial_list_drifts_no_node_and_a_lasting_change_does(aws):
+def test_partial_lists_drift_no_node_and_a_real_change_does(aws, caplog):
     fake, clock = aws.cloud.fake, SkippingClock()
     fake.fail("denied", "DescribeSpotInstanceRequests", times=None)
     fake.fail("denied", "GetProducts", times=None)
@@ -176,17 +186,27 @@ def test_one_partial_list_drifts_no_node_and_a_lasting_change_does(aws):
     partial = [True]
 
     def describe(call):
-        hidden = instance.subnet_id if partial and partial.pop() else None
+        hidden = instance.subnet_id if "Filters" in call.params and partial and partial.pop() else None
         return {"Subnets": [subnet for subnet in whole(call)["Subnets"] if subnet["SubnetId"] != hidden]}
 
     def subnets():
         return {subnet["id"] for subnet in aws.api.get("EC2NodeClass", "default")["status"]["subnets"]}
 
+    def reads_by_id():
+        return [call for call in fake.calls_to("DescribeSubnets") if "SubnetIds" in call.params]
+
+    def drifted():
+        return condition(aws.api.get("NodeClaim", name), "Drifted")
+
     fake.handlers["ec2:DescribeSubnets"] = describe
     before = aws.writes().count(f"patch nodeclaims/status {name}")
     asked = len(fake.calls_to("DescribeSubnets")) + 1
-    aws.start_operator(LONG_LEASE, "--controllers=nodeclasses,nodepools,disruption", clock=clock)
-    eventually(lambda: len(fake.calls_to("DescribeSubnets")) > asked and instance.subnet_id in subnets(), 30)
+    operator = aws.start_operator(LONG_LEASE, "--controllers=nodeclasses,nodepools,disruption", clock=clock)
+    eventually(
+        lambda: reads_by_id() or (len(fake.calls_to("DescribeSubnets")) > asked + 1 and instance.subnet_id in subnets())
+    )
+    assert not reads_by_id(), "the second look comes first"
+    eventually(lambda: not metric(operator, "workqueue_depth", name="nodeclass"))
 
     # Once there is a reading to compare with, a partial one is not even used for launches.
     writes, asked = len(aws.writes()), len(fake.calls_to("DescribeSubnets"))
@@ -197,14 +217,17 @@ def test_one_partial_list_drifts_no_node_and_a_lasting_change_does(aws):
     assert aws.writes().count(f"patch nodeclaims/status {name}") == before
 
     partial.extend([True] * 1000)
-    drifted = eventually(lambda: clock.skip(10) or condition(aws.api.get("NodeClaim", name), "Drifted"))
-    assert drifted["reason"] == "SubnetDrift"
+    eventually(lambda: clock.skip(10) or drifted() or f"lists omit the subnet {instance.subnet_id}" in caplog.text)
+    assert not drifted()
+
+    fake.admin("ec2:DeleteTags", Resources=[instance.subnet_id], Tags=[{"Key": "karpenter.sh/discovery"}])
+    assert eventually(lambda: clock.skip(100) or drifted())["reason"] == "SubnetDrift"
 
 
 def test_another_ca_stops_the_operator_before_any_write(aws):
     aws.cloud.fake.backend("eks").clusters["demo"].certificate_authority = {"data": CA_BUNDLE}
     with pytest.raises(WrongAccountError, match="another CA"), aws.operator() as operator:
-        operator.outcome.result(30)
+        eventually(lambda: operator.outcome.done() or operator.has_started)
     assert aws.writes() == []
 
 
@@ -219,5 +242,5 @@ def test_ready_nodes_whose_instances_are_in_another_account_stop_the_operator_be
     clock = SkippingClock()
     clock.skip(301)
     with pytest.raises(WrongAccountError, match="ready Nodes"), cluster.operator(clock=clock) as operator:
-        operator.outcome.result(30)
+        eventually(lambda: operator.outcome.done() or operator.has_started)
     assert cluster.writes() == []

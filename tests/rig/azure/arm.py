@@ -140,11 +140,19 @@ class Arm:
             return self._page(call, self.node_image_versions, size=self.page_size * 4)
         if path.endswith("/nodebootstrapping"):
             return Reply(200, self.bootstrapping)
-        if image := re.search(r"/communityGalleries/([^/]+)/images/([^/]+)/versions$", call.path):
-            if image.groups() not in self.galleries:
-                raise Refusal(404, "NotFound", f"The gallery image '{image[2]}' was not found.")
-            return self._page(call, self.galleries[image.groups()])
+        if image := re.search(r"/communityGalleries/([^/]+)/images/([^/]+)/versions(?:/([^/]+))?$", call.path):
+            return self._read_gallery(call, *image.groups())
         return self._read_resources(call, path)
+
+    def _read_gallery(self, call, gallery, definition, version):
+        versions = self.galleries.get((gallery, definition))
+        if versions is None:
+            raise Refusal(404, "NotFound", f"The gallery image '{definition}' was not found.")
+        if version is None:
+            return self._page(call, versions)
+        if found := next((each for each in versions if each["name"] == version), None):
+            return Reply(200, found)
+        raise Refusal(404, "NotFound", f"The gallery image version '{version}' was not found.")
 
     def _read_resources(self, call, path):
         self._require_group(path)

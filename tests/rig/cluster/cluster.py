@@ -254,14 +254,17 @@ def metric(operator, name, /, **labels):
     return (runtime and runtime.metrics.registry.get_sample_value(name, labels)) or 0
 
 
-def await_passes(operator, controller, count=2):
-    """Waits until a controller that runs on a timer has ended so many more passes: after two, one began after now."""
+def await_passes(operator, controller, count=2, *, or_until=lambda: False):
+    """Waits until a controller that runs on a timer has ended so many more passes: after two, one began after now.
+
+    A controller that does what it must not may stop passing. `or_until` then ends the wait, for the test to say so.
+    """
 
     def passes():
         return metric(operator, "controller_runtime_reconcile_total", controller=controller, result="requeue_after")
 
     wanted = passes() + count
-    eventually(lambda: passes() >= wanted, what=f"{count} passes of {controller}")
+    eventually(lambda: passes() >= wanted or or_until(), what=f"{count} passes of {controller}")
 
 
 def condition(obj, name):

@@ -9,14 +9,18 @@ from msgspec.structs import replace
 
 from nodeyard.apis.schema import Object
 from nodeyard.aws.api.errors import AwsError
+from nodeyard.aws.api.facts.omissions import Omissions
 from nodeyard.aws.api.facts.reader import FactReader
 from nodeyard.aws.api.interruptions import spot_polling_problem
 from nodeyard.aws.api.launch.launcher import LaunchContext
 from nodeyard.aws.api.templates.profiles import Profiles
+from nodeyard.aws.facts import AwsFacts
 from nodeyard.aws.nodeclass.ec2nodeclass import EC2NodeClass
 from nodeyard.aws.settings import AwsSettings
 from nodeyard.aws.status import class_state
+from nodeyard.cloudprovider.drift import Running
 from nodeyard.cloudprovider.instances import ClusterAccess, NodeClassState
+from nodeyard.cloudprovider.resolver import Facts
 from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import Settings
 from nodeyard.util.parallel import each_despite_failures
@@ -32,7 +36,7 @@ class Ec2NodeClassProvider:
         self._context, self._reader, self._profiles, self._settings = context, reader, profiles, settings
         self._store, self._now = context.store, context.cluster.now
         self._time_to_live = timedelta(seconds=settings.of(AwsSettings).template_ttl)
-        self._done_lately = Cache(self._now)
+        self._done_lately, self._omissions = Cache(self._now), Omissions(context.session, self._now)
         # For each node class, this has the profile of its current role, if any, and when that became current.
         self._current: dict[str, tuple[str | None, datetime]] = {}
 
@@ -62,6 +66,10 @@ class Ec2NodeClassProvider:
 
     def forget_lists(self) -> None:
         self._reader.forget_lists()
+
+    def omitted(self, node_class: Object, facts: Facts, node: Running) -> str | None:
+        assert isinstance(node_class, EC2NodeClass) and isinstance(facts, AwsFacts)
+        return self._omissions.find(node_class.spec, facts, node)
 
     def ensure(self, node_class: Object) -> None:
         assert isinstance(node_class, EC2NodeClass)

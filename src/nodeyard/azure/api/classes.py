@@ -12,9 +12,12 @@ from nodeyard.apis.schema import Object
 from nodeyard.azure.api.context import Context
 from nodeyard.azure.api.facts.cluster import is_auto_provisioned
 from nodeyard.azure.api.launch.unavailableofferings import FamilySize
+from nodeyard.azure.facts import AzureFacts
 from nodeyard.azure.nodeclass.aksnodeclass import AKSNodeClass
 from nodeyard.azure.status import class_state
+from nodeyard.cloudprovider.drift import Running
 from nodeyard.cloudprovider.instances import ClusterAccess, NodeClassState
+from nodeyard.cloudprovider.resolver import Facts
 from nodeyard.model.plan import PoolPlan
 from nodeyard.util.errors import CloudError
 
@@ -52,6 +55,12 @@ class AzureNodeClassProvider:
 
     def forget_lists(self) -> None:
         self._context.reader.forget_lists()
+
+    def omitted(self, node_class: Object, facts: Facts, node: Running) -> str | None:
+        """Only a community gallery's versions can be read by name. VM sizes and the shared gallery are only listed."""
+        assert isinstance(facts, AzureFacts)
+        unlisted = (image for image in node.image or () if self._context.reader.lacks_version(facts, image))
+        return next((f"the image {image}" for image in unlisted), None)
 
     def ensure(self, node_class: Object) -> None:
         pass

@@ -1,7 +1,8 @@
 """Marks each NodeClaim that no longer matches its NodePool or node class as `Drifted`, by the same rules as `diff`.
 
 A cloud's list can be partial, and drift replaces nodes. So drift that follows from cloud data is marked only when a
-later reading, which bypasses every cache, shows it again. Drift that follows from an edit is marked at once.
+later reading, which bypasses every cache, shows it again, and the cloud has been asked by id about whatever the node
+has and that reading lacks. Drift that follows from an edit is marked at once.
 """
 
 import logging
@@ -14,7 +15,8 @@ from nodeyard.apis.nodepool import NodePool
 from nodeyard.cloudprovider.drift import CLASS_DRIFTED, POOL_DRIFTED, REQUIREMENTS_DRIFTED, Running
 from nodeyard.cloudprovider.nodedrift import Drift, find_drift
 from nodeyard.operator.conditions import StatusEdit
-from nodeyard.operator.context import ControllerContext
+from nodeyard.operator.context import ControllerContext, class_ref
+from nodeyard.operator.nodeclass.resolved import ResolvedClass
 from nodeyard.operator.nodepool.controller import launchable_plan
 from nodeyard.operator.objects import Read
 from nodeyard.operator.runtime.cloud import in_thread
@@ -86,8 +88,9 @@ class DriftMarks:
         pool = context.own_pool(pool_name(claim))
         # This is read before the plan, so the plan is from that look or a later reading.
         second_look = context.resolved.last_second_look(claim.spec.node_class_ref.name)
+        resolved = context.resolved.get(class_ref(pool).name) if pool else None
         plan = await launchable_plan(context, pool) if pool else None
-        if plan is None:
+        if plan is None or resolved is None:
             return
         node = next(iter(context.nodes_with(provider_id(claim))), None)
         details = self._details.get(provider_id(claim).lower(), {})
@@ -99,21 +102,28 @@ class DriftMarks:
         if drift is None:
             self._suspected.pop(name, None)
             edit.remove(DRIFTED)
-        elif not self._is_confirmed(claim, drift, second_look):
-            context.resolved.ask_for_second_look(claim.spec.node_class_ref.name)
-        elif context.runtime.kube.guard.admits(f"replace NodeClaim {name}, which has drifted: {drift.message}"):
+        elif await self._is_confirmed(resolved, running, drift, second_look) and context.runtime.kube.guard.admits(
+            f"replace NodeClaim {name}, which has drifted: {drift.message}"
+        ):
             edit.set(DRIFTED, True, drift.reason, drift.message)
         if await edit.write(context.claims):
             log.info("%s", f"has drifted: {drift.message}" if drift else "matches its NodePool again")
 
-    def _is_confirmed(self, claim: NodeClaim, drift: Drift, second_look: float) -> bool:
+    async def _is_confirmed(self, resolved: ResolvedClass, node: Running, drift: Drift, second_look: float) -> bool:
+        """Asks for the second look, if that is what is lacking."""
+        context, claim = self._context, node.claim
         if drift.reason in _FROM_EDITS or is_true(claim, DRIFTED):
             return True
-        reason, since = self._suspected.get(claim.name, ("", 0))
-        if reason != drift.reason:
-            self._suspected[claim.name] = drift.reason, self._context.clock.monotonic()
+        if self._suspected.get(claim.name, ("", 0))[0] != drift.reason:
+            self._suspected[claim.name] = drift.reason, context.clock.monotonic()
+        if self._suspected[claim.name][1] >= second_look:
+            context.resolved.ask_for_second_look(claim.spec.node_class_ref.name)
             return False
-        return since < second_look
+        provider = context.calls.node_classes
+        if omitted := await context.calls.read(provider.omitted, resolved.node_class, resolved.state.facts, node):
+            log.warning("not marked as drifted, since the cloud's lists omit %s, which its node class selects", omitted)
+            provider.forget_lists()
+        return not omitted
 
 
 def _inputs(claim: NodeClaim) -> object:

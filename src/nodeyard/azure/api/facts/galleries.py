@@ -22,8 +22,23 @@ def newest_in_community(session: Session, region: str, gallery: str, definition:
     purpose = f"list the versions of the image {definition}"
     if not unless_missing(purpose, read_all) and listed:
         raise CloudError(f"Azure: cannot {purpose}: a later page was not found")
-    usable = [each for each in listed if not each.get("properties", {}).get("excludeFromLatest")]
+    usable = list(filter(_may_be_latest, listed))
     return str(max(usable, key=_publication)["name"]) if usable else None
+
+
+def supersedes(session: Session, region: str, gallery: str, definition: str, version: str, other: str | None) -> bool:
+    """Whether a community gallery has `version`, which a whole list would take as the latest rather than `other`."""
+
+    def read(name: str) -> Json | None:
+        versions = session.compute.community_gallery_image_versions
+        purpose = f"read the version {name} of the image {definition}"
+        return unless_missing(purpose, lambda: versions.get(region, gallery, definition, name).as_dict())
+
+    found = read(version)
+    if found is None or not _may_be_latest(found):
+        return False
+    rival = read(other) if other else None
+    return rival is None or _publication(rival) < _publication(found)
 
 
 def newest_in_shared(session: Session, region: str) -> dict[tuple[str, str], str]:
@@ -37,6 +52,10 @@ def newest_in_shared(session: Session, region: str) -> dict[tuple[str, str], str
 
 def version_order(version: str) -> tuple[int, ...]:
     return tuple(int(part) if part.isdecimal() else -1 for part in version.split("."))
+
+
+def _may_be_latest(version: Json) -> bool:
+    return not version.get("properties", {}).get("excludeFromLatest")
 
 
 def _publication(version: Json) -> tuple[datetime, tuple[int, ...]]:

@@ -6,6 +6,7 @@ changes. Read `azure/facts.py` next for the shape of the result.
 """
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
@@ -39,6 +40,8 @@ from nodeyard.util.singleflight import Cache
 # Each read is keyed by the words that the progress display shows for it.
 _Parts = dict[str, Callable[[], Any]]
 
+_COMMUNITY_VERSION = re.compile(r"/CommunityGalleries/([^/]+)/images/([^/]+)/versions/([^/]+)", re.IGNORECASE)
+
 _FIFTEEN_SECONDS, _FIVE_MINUTES, _TEN_MINUTES = timedelta(seconds=15), timedelta(minutes=5), timedelta(minutes=10)
 _TWO_HOURS, _HALF_A_DAY = timedelta(hours=2), timedelta(hours=12)
 
@@ -64,6 +67,16 @@ class FactReader:
 
     def forget_lists(self) -> None:
         self._lists = Cache(self._now)
+
+    def lacks_version(self, facts: AzureFacts, image_id: str) -> bool:
+        """Whether the community gallery has that version of an image, and it is newer than the facts' newest."""
+        named = _COMMUNITY_VERSION.fullmatch(image_id)
+        if named is None or (key := f"{named[1]}/{named[2]}") not in facts.image_versions:
+            return False
+        gallery, definition, version = named.groups()
+        newest = facts.image_versions[key]
+        read = partial(galleries.supersedes, self._session, facts.region, gallery, definition, version, newest)
+        return version != newest and self._cache.get((image_id, newest), _FIFTEEN_SECONDS, read)
 
     def forget_quotas(self) -> None:
         self._cache.forget("quotas")
