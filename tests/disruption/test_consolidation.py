@@ -60,6 +60,12 @@ def test_nodes_are_deleted_shrunk_and_split(nodes, wanted):
     assert outline(decide(*nodes)[0]) == wanted
 
 
+def test_a_node_is_not_replaced_where_a_price_is_unknown():
+    unpriced = kit.machine("m.unpriced", 16, 64)
+    command, blocked = decide(node("a", unpriced, [1]), pools=[pool(types=[SMALL, unpriced])])
+    assert command is None and "price" in blocked["a"]
+
+
 def test_several_nodes_become_one_and_a_node_that_would_only_be_swapped_is_spared():
     pools = [pool(types=[SMALL, kit.machine("m.wide", 5, 16, 0.22)])]
     command, _ = decide(*(node(name, SMALL, ["1500m"]) for name in "abcd"), pools=pools)

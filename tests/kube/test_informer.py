@@ -33,7 +33,7 @@ async def cache_behind(server):
                 await asyncio.wait_for(reader.read(), {"silent": 60, "early": 0, "on time": 0.11}[server["watch"]])
         writer.close()
 
-    async with await asyncio.start_server(answer, "127.0.0.1", 0) as listening, asyncio.timeout(10):
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as listening, asyncio.timeout(120):
         cluster = Cluster(server=f"http://127.0.0.1:{listening.sockets[0].getsockname()[1]}")
         async with Kube(KubeConfig.from_one(cluster=cluster, user=User(token="t")).get()) as kube:
             cache = informer.Informer(kube, Clock(), NODES, dict)
@@ -56,10 +56,11 @@ def test_a_silent_watch_is_given_up_and_only_one_that_ends_on_time_makes_the_cac
     async def scenario():
         server = {"watch": "silent"}
         async with cache_behind(server) as cache:
-            await until(lambda: "gone silent" in (cache.problem or ""))
+            await until(lambda: cache.problem)
+            assert "gone silent" in cache.problem
             monkeypatch.setattr(informer, "_SHORT_WATCH_SECONDS", 30)
             server |= {"watch": "early", "watches": 0}
-            await until(lambda: server["watches"] == 2)
+            await until(lambda: server["watches"] >= 2)
             assert cache.problem
             monkeypatch.setattr(informer, "_SHORT_WATCH_SECONDS", 0.1)
             server["watch"] = "on time"

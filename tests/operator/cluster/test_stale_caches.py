@@ -110,21 +110,23 @@ def test_a_node_is_not_empty_if_the_api_server_has_a_pod_on_it(aws, watches):
 
 
 def test_budgets_are_counted_on_the_api_server(aws, watches):
+    def require_that_it_waits(passes=2):
+        await_passes(operator, "disruption.queue", passes, or_until=lambda: deleted_claims(aws))
+        assert not deleted_claims(aws)
+
     operator, _, b = two_busy_nodes(aws)
     watches |= {"nodes": "lagging", "nodepools": "lagging"}
     aws.kubelets.turns_ready = lambda _: False
     aws.api.patch("Node", b, {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}, subresource="status")
     aws.api.delete("Pod", "a")
-    aws.reports("NodeClaim", "a", "DisruptionReason", "True")
-    await_passes(operator, "disruption.queue")
-    assert not deleted_claims(aws)
+    eventually(lambda: condition(aws.api.get("NodeClaim", "a"), "DisruptionReason") or deleted_claims(aws))
+    require_that_it_waits()
 
     # A command that has begun waits too, though its budget has room again.
     refuse(operator, watches, "daemonsets")
-    await_passes(operator, "disruption.queue", 1)
+    require_that_it_waits(1)
     aws.api.patch("Node", b, {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}, subresource="status")
-    await_passes(operator, "disruption.queue")
-    assert not deleted_claims(aws)
+    require_that_it_waits()
 
     set_disruption(aws, {"budgets": [{"nodes": "0"}]})
     del watches["daemonsets"]
@@ -141,6 +143,16 @@ def test_an_unseen_pod_disruption_budget_that_never_allows_an_eviction_keeps_its
     assert not deleted_claims(aws)
 
 
+def test_a_do_not_disrupt_annotation_that_came_unseen_keeps_its_node(aws, watches):
+    two_busy_nodes(aws)
+    watches["pods"] = "lagging"
+    for name in ("a", "b"):
+        aws.api.patch("Pod", name, {"metadata": PROTECTED})
+    set_disruption(aws, {"consolidationPolicy": "WhenEmptyOrUnderutilized"})
+    assert "do-not-disrupt" in rollback(aws)
+    assert not deleted_claims(aws)
+
+
 def test_a_drain_goes_by_the_api_server_s_pods_and_attachments(aws, watches):
     aws.apply(aws.cloud.node_class(), aws.claim("only"))
     operator = aws.start_operator()
@@ -154,8 +166,12 @@ def test_a_drain_goes_by_the_api_server_s_pods_and_attachments(aws, watches):
     attach(aws, node)
 
     aws.api.delete("NodeClaim", "only")
-    eventually(lambda: aws.events("FailedDraining", node) and pods_left(aws) == {"annotated"})
+    eventually(lambda: len(pods_left(aws)) < 2)
+    assert pods_left(aws) == {"annotated"}
+    eventually(lambda: aws.events("FailedDraining", node))
     aws.api.patch("Pod", "annotated", {"metadata": {"annotations": None}})
+    eventually(lambda: aws.events("AwaitingVolumeDetachment", node) or not aws.cloud.machine_ids())
+    assert aws.cloud.machine_ids()
     aws.reports("NodeClaim", "only", "VolumesDetached", "Unknown")
     aws.api.delete("VolumeAttachment", "data")
     aws.settled(0)
@@ -172,7 +188,7 @@ def test_a_pod_that_comes_to_a_draining_node_despite_its_taint_keeps_its_budget(
     allow_disruptions(aws, "successor", 0)
     run(aws, aws.pod("successor", node, **TOLERANT))
     allow_disruptions(aws, "first", 1)
-    eventually(lambda: any("default/successor" in each for each in aws.events("FailedDraining", node)))
+    eventually(lambda: "default/successor" in str(aws.events("FailedDraining", node)) or not aws.cloud.machine_ids())
     assert len(aws.cloud.machine_ids()) == 1
 
     # The drain does not wait for it to end, since its own successor could be bound here in turn.
@@ -201,8 +217,8 @@ def test_a_static_nodepool_counts_on_the_api_server_and_a_lost_reply_doubles_no_
     watches["nodeclaims"] = "lagging"
     monkeypatch.setattr(Kube, "create", lose_reply)
     aws.apply(aws.pool(replicas=2))
-    eventually(lambda: metric(operator, "nodeyard_cache_stale", resource="nodeclaims"), 10)
-    await_passes(operator, "nodepool.replicas")
+    eventually(lambda: metric(operator, "nodeyard_cache_stale", resource="nodeclaims") or len(claim_names(aws)) > 2)
+    await_passes(operator, "nodepool.replicas", or_until=lambda: len(claim_names(aws)) > 2)
     assert len(claim_names(aws)) == 2
     watches.clear()
     aws.settled(2)

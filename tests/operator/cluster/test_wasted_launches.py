@@ -10,8 +10,8 @@ def test_a_pod_whose_room_a_daemon_set_takes_on_every_node_gets_two_nodes_and_an
     def crowd_new_nodes():
         for name in (node["metadata"]["name"] for node in aws.api.list("Node")):
             aws.apply(aws.pod(f"agent-{name}", name, metadata=DAEMON, containers=asking("500m")))
-        assert len(claim_names(aws)) <= 2
-        return any("does not fit on the nodes that were launched" in each for each in aws.events("FailedScheduling"))
+        is_refused = "does not fit on the nodes that were launched" in str(aws.events("FailedScheduling"))
+        return is_refused or len(claim_names(aws)) > 2
 
     pool = aws.pool(node=requiring("m5.large"), disruption={"consolidateAfter": "Never"})
     aws.apply(aws.cloud.node_class(), pool, aws.pod("web", None, containers=asking("1700m")))
@@ -19,3 +19,4 @@ def test_a_pod_whose_room_a_daemon_set_takes_on_every_node_gets_two_nodes_and_an
     aws.api.patch("Pod", "web", {"status": {"conditions": [refused]}}, subresource="status")
     aws.start_operator(EVERY_CONTROLLER, *QUICK)
     eventually(crowd_new_nodes)
+    assert len(claim_names(aws)) <= 2
