@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?= examples/aws --cluster-name demo
+# With this set, each worker and each process that a test starts would compile the same modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: plan audit test lint conformance demo-cluster soak mutation
 
@@ -20,8 +22,9 @@ audit: .venv/.base
 	  '  $(BIN)/nodeyard audit examples/audit --details' \
 	  '  $(BIN)/nodeyard audit examples/audit -o html > audit.html' >&2
 
+# The operator's tests mostly wait, so two cores need five workers.
 test: .venv/.dev
-	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -n 5 -p tests.rig.workers --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -162,8 +162,9 @@ class ControlPlane:
             "etcd",
             "--data-dir=etcd",
             "--unsafe-no-fsync",
-            "--heartbeat-interval=10",
-            "--election-timeout=100",
+            # A shorter timeout would start it sooner, but a faster heartbeat costs CPU for as long as it runs.
+            "--heartbeat-interval=60",
+            "--election-timeout=300",
             f"--initial-cluster=default={peer}",
             f"--listen-client-urls={client}",
             f"--advertise-client-urls={client}",

@@ -17,6 +17,7 @@ def eventually(probe, timeout=60, what=None):
     """Polls until `probe` returns something true, and returns that. A failed assertion counts as "not yet"."""
     deadline, pause = time.monotonic() + timeout, 0.02
     while True:
+        used = time.thread_time()
         try:
             if result := probe():
                 return result
@@ -25,7 +26,8 @@ def eventually(probe, timeout=60, what=None):
             last = str(error)
         if time.monotonic() > deadline:
             raise AssertionError(f"not within {timeout} s: {what or probe}; last seen: {last}")
-        time.sleep(pause)
+        # A costly probe, such as a list of 500 pods, must not take the CPU from what it waits for.
+        time.sleep(max(pause, min(10 * (time.thread_time() - used), 1)))
         pause = min(pause * 1.3, 0.25)
 
 
