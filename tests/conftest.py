@@ -4,10 +4,13 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-from tests.shared import VARIABLE
+from tests import shared
+from tests.rig import providers
+
+FOLDERS = (shared.VARIABLE, providers.VARIABLE)
 
 for name in list(os.environ):
-    if name.startswith(("AWS_", "AZURE_", "NODEYARD_", "KUBERNETES_", "COLUMNS")) and name != VARIABLE:
+    if name.startswith(("AWS_", "AZURE_", "NODEYARD_", "KUBERNETES_", "COLUMNS")) and name not in FOLDERS:
         del os.environ[name]
 
 os.environ.update(

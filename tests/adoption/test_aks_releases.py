@@ -1,14 +1,13 @@
 """A real API server with the CRDs of each release of Cluster API for Azure accepts what `import aks` prints."""
 
 import pytest
-import yaml
 
 from nodeyard.azure.pools.aso import API_VERSION
 from nodeyard.azure.pools.importing.asoversions import COMMON_VERSION, NEWER_FIELDS, NEWER_VALUES
 from tests.rig.agentpools import add_assortment
 from tests.rig.azure import sample
 from tests.rig.kubernetes.control_plane import ControlPlane
-from tests.rig.providers import needs_providers, provider_file
+from tests.rig.providers import agent_pool_crd, needs_providers, provider_file
 from tests.shared import SHARED, needs_shared
 
 pytestmark = [needs_providers, needs_shared]
@@ -22,15 +21,6 @@ NEWER = {
     "securityProfile": {"sshAccess": "Disabled"},
     "upgradeSettings": {"maxUnavailable": "1", "undrainableNodeBehavior": "Cordon"},
 }
-
-
-def agent_pool_crd(release):
-    """The definition lacks its conversion webhook, which no test runs."""
-    texts = provider_file(release, "config/aso/crds.yaml").read_text().split("\n---\n")
-    (text,) = (each for each in texts if "name: managedclustersagentpools.containerservice.azure.com" in each)
-    crd = yaml.load(text, yaml.CSafeLoader)
-    del crd["spec"]["conversion"]
-    return crd
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 import pytest
+import yaml
 
 VARIABLE = "NODEYARD_PROVIDER_FILES"
 
@@ -17,3 +18,12 @@ needs_providers = pytest.mark.skipif(
 
 def provider_file(release, path):
     return Path(os.environ[VARIABLE], release, path)
+
+
+def agent_pool_crd(release):
+    """The definition lacks its conversion webhook, which no test runs."""
+    texts = provider_file(release, "config/aso/crds.yaml").read_text().split("\n---\n")
+    (text,) = (each for each in texts if "name: managedclustersagentpools.containerservice.azure.com" in each)
+    crd = yaml.load(text, yaml.CSafeLoader)
+    del crd["spec"]["conversion"]
+    return crd
