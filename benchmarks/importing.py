@@ -14,10 +14,11 @@ import sys
 import time
 from pathlib import Path
 
-from nodeyard.adoption.importing import import_pools
+from nodeyard.adoption.selection import Selection
 from nodeyard.aws.api.session import Session
 from nodeyard.aws.pools.source import EksSource
 from nodeyard.cloudprovider.adoption.source import ClusterAddress, ClusterApiOptions
+from nodeyard.engine.importing import import_pools
 from nodeyard.manifests.formats.writing import dump_manifests
 from tests.rig.aws.front import FakeAws
 from tests.rig.nodegroups import Eks
@@ -38,7 +39,7 @@ def remember_replies(aws):
 
 
 def run_import():
-    imported = import_pools(EksSource(), ClusterAddress("demo"), "capi", ClusterApiOptions("nodeyard"))
+    imported = import_pools(EksSource(), ClusterAddress("demo"), ClusterApiOptions("nodeyard"), Selection())
     text = dump_manifests(document for documents in imported.pools.values() for document in documents)
     assert text.count("\nkind: MachinePool\n") == GROUPS
 

@@ -45,7 +45,7 @@ def test_every_pool_becomes_observe_only_cluster_api_objects(nodeyard, aks):
 
 
 def test_to_karpenter_skips_what_cannot_launch_and_says_what_differs(nodeyard, aks):
-    run = nodeyard(*IMPORT, "--to", "karpenter")
+    run = nodeyard(*IMPORT, "--to", "karpenter", "--pool", "*")
     assert (
         list(run.specs("NodePool"))
         == list(run.specs("AKSNodeClass"))

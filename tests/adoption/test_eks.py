@@ -70,7 +70,7 @@ def test_a_launch_template_with_several_disks_and_groups_on_an_interface(nodeyar
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_groups_being_created_or_deleted_are_imported_with_a_warning(nodeyard, assortment, target):
-    run = nodeyard("import", "eks", "demo", "--to", target)
+    run = nodeyard("import", "eks", "demo", "--to", target, "--pool", "*")
     assert len(run.documents) == 12
     assert "nodegroup/creating: the pool is CREATING" in run.stderr
     assert "nodegroup/deleting: the pool is DELETING" in run.stderr
@@ -96,7 +96,7 @@ def test_the_users_own_user_data_is_kept(nodeyard, assortment):
 
 
 def test_the_generated_template_is_read_outside_a_mixed_instances_policy_too(nodeyard, assortment):
-    classes = nodeyard("import", "eks", "demo", "--to", "karpenter").specs("EC2NodeClass")
+    classes = nodeyard("import", "eks", "demo", "--to", "karpenter", "--pool", "*").specs("EC2NodeClass")
     for name in ("plain", "gpu-a"):
         assert classes[name]["metadataOptions"] == {"httpPutResponseHopLimit": 2, "httpTokens": "required"}
 
@@ -125,21 +125,40 @@ def test_250_groups_over_several_pages(nodeyard, eks):
         group.nodegroup_name, group.resources = name, {"autoScalingGroups": [{"name": f"eks-{name}"}]}
     eks.aws.handlers["autoscaling:DescribeAutoScalingGroups"] = lambda call: {
         "AutoScalingGroups": [
-            {"AutoScalingGroupName": name, "AvailabilityZones": [name]} for name in call.params["AutoScalingGroupNames"]
+            {"AutoScalingGroupName": name, "AvailabilityZones": [name]}
+            for name in call.params.get("AutoScalingGroupNames", ())
         ]
     }
     eks.aws.page_size = 40
     groups = by_group(nodeyard("import", "eks", "demo"))
     assert [(name, spec["availabilityZones"]) for name, spec in groups.items()] == [(n, [f"eks-{n}"]) for n in names]
     assert len(eks.aws.calls_to("ListNodegroups")) == 7
-    assert {len(call.params["AutoScalingGroupNames"]) for call in eks.aws.calls_to("DescribeAutoScalingGroups")} == {50}
+    asked = [call.params.get("AutoScalingGroupNames", ()) for call in eks.aws.calls_to("DescribeAutoScalingGroups")]
+    assert set(map(len, asked)) == {50, 0}
 
 
 def test_auto_scaling_is_never_asked_for_every_group(nodeyard, eks):
     assert nodeyard("import", "eks", "demo") == (0, "", "imported 0 pools\n")
     eks.add("new", status="CREATING", scaling=False)
     assert "availabilityZones" not in by_group(nodeyard("import", "eks", "demo"))["new"]
-    assert eks.aws.calls_to("DescribeAutoScalingGroups") == []
+    assert all(call.params["Filters"] for call in eks.aws.calls_to("DescribeAutoScalingGroups"))
+
+
+def test_self_managed_groups_are_named(nodeyard, eks):
+    eks.add("web")
+    ours, theirs = "kubernetes.io/cluster/demo", "kubernetes.io/cluster/demo-2"
+    tagged = {"a": [ours], "b": ["k8s.io/cluster-autoscaler/demo"], "c": [theirs], "d": [ours, "eks:nodegroup-name"]}
+    for name, keys in tagged.items():
+        eks.aws.admin(
+            "autoscaling:CreateAutoScalingGroup",
+            AutoScalingGroupName=name,
+            MinSize=0,
+            MaxSize=1,
+            AvailabilityZones=["us-east-1a"],
+            LaunchTemplate={"LaunchTemplateName": "eks-web", "Version": "1"},
+            Tags=[{"Key": key, "Value": "owned"} for key in keys],
+        )
+    assert "warning: autoscalinggroup/a, autoscalinggroup/b: this self" in nodeyard("import", "eks", "demo").stderr
 
 
 def test_a_group_deleted_meanwhile_is_dropped(nodeyard, assortment):
@@ -154,11 +173,33 @@ def test_a_group_deleted_meanwhile_is_dropped(nodeyard, assortment):
     ]
 
 
-@pytest.mark.parametrize("state, status", [("DELETING", 0), ("ACTIVE", 3)])
-def test_only_a_group_being_deleted_may_have_lost_its_generated_template(nodeyard, eks, state, status):
-    eks.add("old", status=state)
-    eks.aws.fail(AwsError("InvalidLaunchTemplateId.NotFound"), "DescribeLaunchTemplateVersions")
-    assert ("old" in nodeyard("import", "eks", "demo", status=status).stdout) == (status == 0)
+@pytest.mark.parametrize("code", ["InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.VersionNotFound"])
+def test_a_group_outlives_its_launch_template(nodeyard, assortment, code):
+    own = assortment.stored.nodegroups["templated"].launch_template["id"]
+    assortment.aws.fail(
+        AwsError(code), "DescribeLaunchTemplateVersions", when=lambda call: call.params["LaunchTemplateId"] == own
+    )
+    run = nodeyard("import", "eks", "demo", "--to", "karpenter", "--pool", "templated")
+    spec = run.specs("EC2NodeClass")["templated"]
+    assert (spec["blockDeviceMappings"][1]["ebs"]["encrypted"], spec["tags"]) == (True, {"cost": "42"})
+    assert (spec["amiSelectorTerms"], spec.get("userData")) == ([{"alias": "al2023@v20260101"}], None)
+    assert "no longer exists" in run.stderr
+    assert "launchTemplate.UserData is not carried over" in run.stderr
+
+
+def test_a_group_with_neither_template_is_unread_and_one_without_ekss_is_imported(nodeyard, assortment):
+    assortment.aws.fail(AwsError("InvalidLaunchTemplateId.NotFound"), "DescribeLaunchTemplateVersions", times=99)
+    run = nodeyard("import", "eks", "demo", status=3)
+    assert sorted(by_group(run)) == ["GPU_a", "creating", "deleting", "gpu-a", "plain"]
+    assert "error: nodegroup/templated: the pool could not be read" in run.stderr
+    assert "nodegroup/GPU_a, nodegroup/gpu-a, nodegroup/plain: the launch template that EKS made" in run.stderr
+
+
+@pytest.mark.parametrize("fault, printed", [(AwsError("ServerException", "Oops", 500), 10), ("denied", 0)])
+def test_one_groups_failure_stops_the_others_only_if_it_is_a_denial(nodeyard, assortment, fault, printed):
+    assortment.aws.fail(fault, "DescribeNodegroup", times=9, when=lambda call: call.params["nodegroupName"] == "plain")
+    assert len(nodeyard("import", "eks", "demo", status=3).documents) == printed
+    assert len(nodeyard("import", "eks", "demo", "--skip-pool", "plain").documents) == 10
 
 
 def test_any_failed_read_prints_and_writes_nothing(nodeyard, assortment, tmp_path):

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from nodeyard.cloudprovider.adoption.objectnames import short_name
 from nodeyard.manifests.formats.writing import dump_manifests
 
-KARPENTER = ("import", "eks", "demo", "--to", "karpenter")
+KARPENTER = ("import", "eks", "demo", "--to", "karpenter", "--pool", "*")
 
 
 def test_out_writes_a_file_a_pool_with_what_stdout_would_hold(nodeyard, assortment, tmp_path):
     run = nodeyard(*KARPENTER, "--out", tmp_path / "new/pools")
-    files = sorted((tmp_path / "new/pools").iterdir())
+    files = sorted((tmp_path / "new/pools").glob("*.yaml"))
     printed = nodeyard(*KARPENTER)
     assert run.stdout == ""
     assert {file.name for file in files} == {f"{name}.yaml" for name in printed.specs("NodePool")}
@@ -90,6 +90,8 @@ def test_a_pool_named_after_the_hash_of_another_gives_way(nodeyard, eks):
         (["eks", "demo", "--name-prefix", "../"], "--name-prefix"),
         (["eks", "demo", "--namespace", "A.b"], "--namespace"),
         (["eks", "demo", "--to", "karpenter", "--namespace", "a"], "--to capi"),
+        (["eks", "demo", "--widen"], "--to karpenter"),
+        (["eks", "demo", "--provider-version", "new"], "2.11"),
         (["eks", ""], "empty"),
         (["aks", "demo"], "--resource-group"),
         (["gke", "demo"], "gke"),

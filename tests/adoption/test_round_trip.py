@@ -43,7 +43,7 @@ def security_groups(data):
 
 
 def test_node_groups_are_planned_as_the_instances_that_they_run(nodeyard, assortment):
-    imported = nodeyard(*EKS, "--to", "karpenter")
+    imported = nodeyard(*EKS, "--to", "karpenter", "--pool", "*")
     pools = planned_pools(nodeyard, imported)
     # A plan shows zones alone; the subnets behind them are in its facts.
     facts = nodeyard("snapshot", "-", "--cluster-name=demo", "--out=-", stdin=imported.stdout).stdout

@@ -45,7 +45,9 @@ def accepted(cp, documents):
 
 
 @pytest.mark.parametrize(
-    "flags", [(), ("--machine-pool-version", "v1beta1", "-n", "default"), ("--to", "karpenter")], ids=" ".join
+    "flags",
+    [(), ("--machine-pool-version", "v1beta1", "-n", "default"), ("--to", "karpenter", "--pool", "*")],
+    ids=" ".join,
 )
 @pytest.mark.parametrize("cloud", CLUSTERS)
 def test_what_import_prints(nodeyard, cp, assortment, arm, cloud, flags):

@@ -23,6 +23,8 @@ GROUP = "karpenter.sh"
 DEFAULT_EXPIRY = "720h"
 TEMPLATE_LABELS = ("spec", "template", "metadata", "labels")
 TEMPLATE_SPEC = ("spec", "template", "spec")
+# `import` writes this annotation. Its value is the label, as `key=value`, of the nodes that the NodePool is to replace.
+REPLACES = "nodeyard/replaces"
 
 _NO_DAYS = {"fix": "write whole numbers, each with its unit; there are no days, so 30d is 720h"}
 _Duration = Annotated[

@@ -39,6 +39,24 @@ IMPORT_UNREAD = Rule(
     source=f"{KARPENTER_DOCS}/getting-started/migrating-from-cas/_index.md",
 )
 
+IMPORT_CONTROLLER_POOL = Rule(
+    id="import-controller-pool",
+    severity="warning",
+    summary="`import` says which pool stays for Karpenter's own pods, or that none does.",
+    text="Karpenter does not run on the nodes that it launches, so deleting every old pool would stop it for good.",
+    fix="Keep that pool, and pin Karpenter's pods to it. `--pool` imports it all the same.",
+    source=f"{KARPENTER_DOCS}/getting-started/migrating-from-cas/_index.md",
+)
+
+IMPORT_UNMANAGED = Rule(
+    id="import-unmanaged",
+    severity="warning",
+    summary="`import` found nodes of the cluster that are in no managed pool.",
+    text="A self-managed Auto Scaling group is tagged for the cluster. It is named, and not imported.",
+    fix="Write its manifests by hand, or keep it. If it stays, it may still need cluster-autoscaler.",
+    source=f"{KARPENTER_DOCS}/getting-started/migrating-from-cas/_index.md",
+)
+
 IMPORT_UNSETTLED = Rule(
     id="import-unsettled",
     severity="warning",

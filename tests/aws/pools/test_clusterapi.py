@@ -3,14 +3,16 @@ from types import SimpleNamespace
 import pytest
 
 from nodeyard.apis.labels import is_label_value, is_subdomain
-from nodeyard.aws.pools.clusterapi import to_cluster_api
+from nodeyard.aws.pools.importing.clusterapi import to_cluster_api
 from nodeyard.cloudprovider.adoption.source import ClusterApiOptions
 
 
 @pytest.fixture
 def convert(node_group):
-    def run(earlier=None, **fields):
-        converted = to_cluster_api(node_group(**fields), "web", ClusterApiOptions("nodeyard", earlier=earlier or {}))
+    def run(earlier=None, release=None, **fields):
+        converted = to_cluster_api(
+            node_group(**fields), "web", ClusterApiOptions("nodeyard", earlier=earlier or {}, provider_version=release)
+        )
         front, pool = converted.documents
         return SimpleNamespace(
             **pool,
@@ -139,11 +141,11 @@ def test_the_rest_of_a_template_is_carried(convert):
             "NetworkInterfaces": [{"Groups": ["sg-1", "sg-2"]}, {"Groups": ["sg-3"]}],
             "InstanceMarketOptions": {"SpotOptions": {"MaxPrice": "0.2"}},
             "MetadataOptions": {"HttpTokens": "required", "InstanceMetadataTags": "enabled", "State": "applied"},
-            "EnclaveOptions": {"Enabled": True},
             "PrivateDnsNameOptions": {"HostnameType": "resource-name"},
         },
         remoteAccess={"ec2SshKey": "ops", "sourceSecurityGroups": ["sg-5"]},
         tags={"aws:cloudformation:stack": "x", "a": ""},
+        release=(2, 11),
         nodeRepairConfig={"enabled": True},
     )
     assert pool.template == {
@@ -155,7 +157,6 @@ def test_the_rest_of_a_template_is_carried(convert):
         "additionalSecurityGroups": [{"id": "sg-2"}, {"id": "sg-1"}, {"id": "sg-3"}],
         "spotMarketOptions": {"maxPrice": "0.2"},
         "instanceMetadataOptions": {"httpTokens": "required", "instanceMetadataTags": "enabled"},
-        "enclaveOptions": {"enabled": True},
         "privateDnsName": {"hostnameType": "resource-name"},
     }
     assert pool.spec["remoteAccess"] == {"sshKeyName": "ops", "sourceSecurityGroups": ["sg-5"]}
@@ -191,3 +192,29 @@ def test_a_long_cluster_name_gives_valid_names_and_labels(convert):
     assert is_subdomain(pool.metadata["name"])
     assert is_label_value(name)
     assert pool.metadata["labels"] == {"cluster.x-k8s.io/cluster-name": name}
+
+
+@pytest.mark.parametrize(
+    "release, repair, ipv6", [(None, None, None), ((2, 10), True, None), ((2, 11), True, "enabled")]
+)
+def test_a_field_is_written_only_for_a_release_that_has_it(convert, release, repair, ipv6):
+    data = {"MetadataOptions": {"HttpProtocolIpv6": "enabled", "HttpTokens": "required"}}
+    pool = convert(release=release, data=data, nodeRepairConfig={"enabled": True})
+    assert pool.spec.get("nodeRepairConfig", {}).get("enabled") == repair
+    assert pool.template["instanceMetadataOptions"].get("httpProtocolIpv6") == ipv6
+    assert len(pool.reported) == (repair, ipv6).count(None)
+
+
+def test_what_is_switched_off_is_neither_written_nor_reported(convert):
+    data = {"MetadataOptions": {"HttpProtocolIpv6": "disabled"}, "EnclaveOptions": {"Enabled": False}}
+    pool = convert(release=(2, 11), data=data, nodeRepairConfig={"enabled": False})
+    assert not {"nodeRepairConfig", "instanceMetadataOptions", "enclaveOptions"} & {*pool.spec, *pool.template}
+    assert pool.reported == []
+
+
+def test_only_tags_that_the_webhook_takes_are_written(convert):
+    refused = {"owner": "Jürgen", "R&D": "x", "k" * 129: "x", "long": "v" * 257, "space": "a\xa0b"}
+    propagated = [{"Key": f"z{number:02}", "Value": "", "PropagateAtLaunch": True} for number in range(50)]
+    pool = convert(tags=refused | {"a b": "_.:=+-@/", "aws:own": "x"}, scaling=[{"Tags": propagated}])
+    assert list(pool.spec["additionalTags"]) == ["a b", *(f"z{number:02}" for number in range(49))]
+    assert sorted(pool.reported) == sorted(["autoScalingGroup.Tags[z49]", *(f"tags[{key}]" for key in refused)])

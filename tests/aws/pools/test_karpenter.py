@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nodeyard.aws.pools.karpenter import to_karpenter
+from nodeyard.aws.pools.importing.karpenter import to_karpenter
 from nodeyard.aws.pools.nodegroup import EksCluster
 from nodeyard.cloudprovider.adoption.source import KarpenterOptions
 
@@ -14,13 +14,13 @@ BOTTLEROCKET = {"amiType": "BOTTLEROCKET_x86_64", "releaseVersion": "1.35.0-af53
 
 @pytest.fixture
 def convert(node_group):
-    def run(**fields):
-        converted = to_karpenter(node_group(**fields), "web", KarpenterOptions())
+    def run(widen=False, **fields):
+        converted = to_karpenter(node_group(**fields), "web", KarpenterOptions(widen=widen))
         pool, node_class = [document["spec"] for document in converted.documents] or [None, None]
         return SimpleNamespace(
             pool=pool,
             spec=node_class,
-            wants=pool and {each["key"]: each["values"] for each in pool["template"]["spec"]["requirements"]},
+            wants=pool and {each["key"]: each.get("values") for each in pool["template"]["spec"]["requirements"]},
             reported={finding.field: finding.rule for finding in converted.findings if finding.object},
         )
 
@@ -39,6 +39,7 @@ def test_the_pool_neither_expires_nor_repacks(convert):
                     {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["on-demand"]},
                     {"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]},
                     {"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]},
+                    {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["a"]},
                 ],
                 "taints": [{"key": "k", "effect": "PreferNoSchedule"}],
                 "expireAfter": "Never",
@@ -237,3 +238,99 @@ def test_user_data(convert, kind, raw, kept):
     result = convert(amiType=kind, data={"UserData": base64.b64encode(raw).decode()})
     assert result.spec.get("userData") == kept
     assert result.reported["launchTemplate.UserData"] == ("import-differs" if kept else "import-not-carried")
+
+
+def user_data(text):
+    return {"UserData": base64.b64encode(text.encode()).decode()}
+
+
+NODE_CONFIG = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n"
+
+
+def test_what_user_data_says_moves_into_fields(convert):
+    text = NODE_CONFIG + (
+        "  instance: {localStorage: {strategy: RAID0}}\n"
+        "  kubelet:\n    config: {maxPods: 110, kubeReserved: {cpu: 1}}\n"
+        "    flags: ['--node-labels=a=old,b=c,eks.amazonaws.com/nodegroup=web', --register-with-taints=d:NoSchedule]\n"
+    )
+    result = convert(data=user_data(text), labels={"a": "new"}, taints=[{"key": "d", "effect": "NO_SCHEDULE"}])
+    assert result.pool["template"]["metadata"]["labels"] == {"a": "new", "b": "c"}
+    assert result.pool["template"]["spec"]["taints"] == [{"key": "d", "effect": "NoSchedule"}]
+    assert result.spec["kubelet"] == {"kubeReserved": {"cpu": "1"}, "maxPods": 110}
+    assert (result.spec["instanceStorePolicy"], result.spec.get("userData")) == ("RAID0", None)
+    assert {"labels[a]", "launchTemplate.UserData.labels[eks.amazonaws.com/nodegroup]"} <= result.reported.keys()
+
+
+def test_what_is_written_for_another_family_never_reached_the_nodes(convert):
+    config = user_data(NODE_CONFIG + "  kubelet: {config: {maxPods: 7}}")
+    call = user_data("#!/bin/sh\n/etc/eks/bootstrap.sh demo --kubelet-extra-args --max-pods=7")
+    assert "kubelet" not in convert(amiType="AL2_x86_64", data=config).spec
+    assert "kubelet" not in convert(data=call).spec
+
+
+@pytest.mark.parametrize(
+    "text, family, is_kept",
+    [
+        (NODE_CONFIG + "  cluster: {name: demo}\n  kubelet: {config: {maxPods: 7}}", "AL2023", False),
+        ('[settings.kubernetes]\ncluster-name = "demo"\nmax-pods = 7', "Bottlerocket", False),
+        ("#!/bin/sh\n/etc/eks/bootstrap.sh demo --kubelet-extra-args --max-pods=7", "Custom", True),
+    ],
+)
+def test_a_custom_image_gets_the_family_of_its_user_data_and_keeps_its_own_disk(convert, text, family, is_kept):
+    image = {"BlockDeviceMappings": [{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 60, "SnapshotId": "snap-1"}}]}
+    spec = convert(amiType="CUSTOM", data={"ImageId": "ami-1", **user_data(text)}, image=image).spec
+    assert (spec["amiFamily"], spec["kubelet"], "userData" in spec) == (family, {"maxPods": 7}, is_kept)
+    assert spec.get("blockDeviceMappings") == (
+        None if is_kept else [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "60Gi"}}]
+    )
+
+
+def test_propagated_tags_beat_the_templates_and_ekss_own_are_left_out(convert):
+    tags = {"cost": "42", "eks:nodegroup-name": "web", "k8s.io/cluster-autoscaler/enabled": "true"}
+    listed = [{"Key": key, "Value": value, "PropagateAtLaunch": True} for key, value in tags.items()]
+    data = {"TagSpecifications": [{"ResourceType": "instance", "Tags": [{"Key": "cost", "Value": "7"}]}]}
+    result = convert(data=data, scaling=[{"Tags": [*listed, {"Key": "only-here"}]}])
+    assert result.spec["tags"] == {"cost": "42"}
+    assert [field for field in result.reported if "Tags" in field] == ["autoScalingGroup.Tags[only-here]"]
+
+
+@pytest.mark.parametrize(
+    "fields, wanted",
+    [
+        ({"instanceTypes": ["m6i.large", "c5.xlarge"]}, {"category": ["c", "m"], "generation": ["4"]}),
+        ({"instanceTypes": ["m5d.large"]}, {"category": ["m"], "generation": ["4"], "local-nvme": None}),
+        (
+            {"instanceTypes": ["g4dn.xlarge", "g5.xlarge"]},
+            {"category": ["g"], "gpu-name": ["a10g", "t4"], "generation": ["3"], "local-nvme": None},
+        ),
+        (
+            {"instanceTypes": ["inf2.xlarge"]},
+            {"category": ["inf"], "accelerator-name": ["inferentia2"], "generation": ["1"]},
+        ),
+        ({"instanceTypes": ["m5.large", "g5.xlarge"]}, {}),
+        ({"instanceTypes": ["m5.large", "m99.large"]}, {}),
+    ],
+)
+def test_widening(convert, fields, wanted):
+    result = convert(widen=True, **fields)
+    own = {key.partition("/instance-")[2]: values for key, values in result.wants.items() if "k8s.aws" in key}
+    assert own == wanted
+    assert ("node.kubernetes.io/instance-type" in result.wants) == (not wanted)
+    assert result.wants["kubernetes.io/arch"] == ["amd64"]
+
+
+@pytest.mark.parametrize(
+    "types, written_by_eks, widen, limit",
+    [
+        (["m5.large"], None, False, None),
+        (["m5.large"], 110, False, 110),
+        (["m5.large"], 110, True, 110),
+        (["m5.4xlarge"], 110, True, None),
+    ],
+)
+def test_the_pod_limit_is_the_groups(convert, types, written_by_eks, widen, limit):
+    bootstrap = (
+        user_data(NODE_CONFIG + f"  kubelet: {{config: {{maxPods: {written_by_eks}}}}}") if written_by_eks else {}
+    )
+    spec = convert(instanceTypes=types, widen=widen, generated={"ImageId": "ami-9", **bootstrap}).spec
+    assert spec.get("kubelet", {}).get("maxPods") == limit

@@ -1,30 +1,40 @@
 """Reads every managed node group of a cluster, with its Auto Scaling groups, launch templates and image.
 
-Each kind of read is done for all groups in parallel, and what groups share is read once.
+Each kind of read is done for all groups in parallel, and what groups share is read once. A failure that
+concerns some groups costs only those, unless it would strike every call alike, as a denial or throttling does.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
+from nodeyard.apis.findings import Finding
 from nodeyard.apis.unstructured import Json, dig
-from nodeyard.aws.api.errors import AwsError, unreadable
+from nodeyard.aws.api.errors import AwsError, reading_reply, unreadable
 from nodeyard.aws.api.facts.cluster import NO_CLUSTER, describe_cluster
 from nodeyard.aws.api.roles import signed_in
 from nodeyard.aws.pools.credentials import SignIn
 from nodeyard.aws.pools.nodegroup import NodeGroup
-from nodeyard.aws.pools.replies import node_group_of
+from nodeyard.aws.pools.replies import node_group_of, with_lost_template
 from nodeyard.cloudprovider.adoption.source import (
     ClusterAddress,
     ClusterNotFoundError,
     Reading,
     ReadOptions,
+    UnreadPool,
     check_deadline,
 )
+from nodeyard.rules.adoption import IMPORT_UNMANAGED
 from nodeyard.util.parallel import parallel_map
 
 _NAMES_A_CALL = 50
-_NO_TEMPLATE = ("InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateName.NotFoundException")
+_SCALING_GROUPS = "autoscaling:DescribeAutoScalingGroups"
+_NO_TEMPLATE = (
+    "InvalidLaunchTemplateId.NotFound",
+    "InvalidLaunchTemplateId.VersionNotFound",
+    "InvalidLaunchTemplateName.NotFoundException",
+)
 
 
 class _Version(NamedTuple):
@@ -39,31 +49,63 @@ class NodeGroupReader:
     def __init__(self, address: ClusterAddress, sign_in: SignIn, options: ReadOptions) -> None:
         self._cluster, self._deadline, self._options = address.name, options.deadline, options
         self._session = signed_in(address.region, sign_in)
+        self._failures: dict[str, AwsError] = {}
 
     def read(self) -> Reading[NodeGroup]:
         is_described = self._options.target == "karpenter"
         cluster = describe_cluster(self._session, self._cluster) if is_described else {"name": self._cluster}
-        return Reading(self._node_groups(cluster))
+        names = self._names()
+        wanted = list(filter(self._options.wanted, names))
+        described = {group["nodegroupName"]: group for group in parallel_map(self._describe, wanted) if group}
+        groups = self._node_groups(cluster, described)
+        failures = sorted(self._failures.items())
+        if not groups and (errors := [error for name, error in failures if not self._options.is_skipped(name)]):
+            raise errors[0]
+        settings = {"region": self._session.region, "kubernetes-version": cluster.get("version")}
+        return Reading(
+            groups,
+            [UnreadPool(name, f"nodegroup/{name}", str(error)) for name, error in failures],
+            [name for name in names if not self._options.wanted(name)],
+            self._self_managed() if self._options.finds_unmanaged else (),
+            {name: value for name, value in settings.items() if value},
+        )
 
-    def _node_groups(self, cluster: Json) -> list[NodeGroup]:
-        """Return them sorted by name. One deleted since it was listed is skipped; any other failure is raised."""
-        groups = {group["nodegroupName"]: group for group in parallel_map(self._describe, self._names()) if group}
+    def _node_groups(self, cluster: Json, groups: dict[str, Json]) -> list[NodeGroup]:
         scaling = self._scaling_groups(groups)
         own = {name: _version(group.get("launchTemplate"), "id", "name", "version") for name, group in groups.items()}
         generated = {name: _generated_version(scaling[name]) for name in groups}
-        versions = self._versions(own, generated, groups)
+        versions = self._versions(own, generated)
         image_ids = {name: dig(versions.get(own[name]), "LaunchTemplateData", "ImageId") for name in groups}
         images = self._images({name: [image] for name, image in image_ids.items() if image})
+        found = []
+        for name in [name for name in groups if name not in self._failures]:
+            template, copy = versions.get(own[name]), dig(versions.get(generated[name]), "LaunchTemplateData")
+            with self._reading([name]), reading_reply(f"node group {name}"):
+                group = node_group_of(
+                    cluster, groups[name], scaling[name], template, copy or {}, images.get(image_ids[name], {})
+                )
+                if (lost := own[name]) and template is None:
+                    if copy is None:
+                        raise AwsError(f"its launch template {lost.template} no longer exists, nor does EKS's copy")
+                    group = with_lost_template(group, f"{lost.template} version {lost.version}")
+                found.append(replace(group, has_lost_generated=bool(generated[name]) and copy is None))
+        return found
+
+    def _self_managed(self) -> list[Finding]:
+        """Name the Auto Scaling groups that are tagged for the cluster, and that EKS did not make."""
+        keys = [f"kubernetes.io/cluster/{self._cluster}", f"k8s.io/cluster-autoscaler/{self._cluster}"]
+        message = "this self-managed Auto Scaling group is tagged for the cluster, and is not imported"
+        fix = "write its manifests by hand, or keep it; once cluster-autoscaler stops, nothing scales it"
+        names = []
+        for group in self._session.each(
+            _SCALING_GROUPS, "AutoScalingGroups", Filters=[{"Name": "tag-key", "Values": keys}]
+        ):
+            tags = {tag.get("Key") for tag in group.get("Tags", [])}
+            if "eks:nodegroup-name" not in tags and not tags.isdisjoint(keys):
+                names.append(group.get("AutoScalingGroupName", ""))
+        rule = IMPORT_UNMANAGED
         return [
-            node_group_of(
-                cluster,
-                group,
-                scaling[name],
-                versions.get(own[name]),
-                dig(versions.get(generated[name]), "LaunchTemplateData") or {},
-                images.get(image_ids[name], {}),
-            )
-            for name, group in groups.items()
+            Finding(rule.id, rule.severity, message, fix, object=f"autoscalinggroup/{name}") for name in sorted(names)
         ]
 
     def _names(self) -> list[str]:
@@ -79,12 +121,14 @@ class NodeGroupReader:
             ) from error
 
     def _describe(self, name: str) -> Json | None:
+        """Return None for a group that failed, or was deleted since it was listed."""
         action = "eks:DescribeNodegroup"
         with self._reading([name]):
             reply = self._session.find(action, NO_CLUSTER, clusterName=self._cluster, nodegroupName=name)
             if reply is not None and dig(reply, "nodegroup", "nodegroupName") != name:
                 raise unreadable(action)
-        return reply["nodegroup"] if reply else None
+            return reply["nodegroup"] if reply else None
+        return None
 
     def _scaling_groups(self, groups: dict[str, Json]) -> dict[str, list[Json]]:
         wanted = {
@@ -93,8 +137,7 @@ class NodeGroupReader:
         }
 
         def read(names: list[str]) -> list[Json]:
-            action = "autoscaling:DescribeAutoScalingGroups"
-            return self._session.items(action, "AutoScalingGroups", AutoScalingGroupNames=names)
+            return self._session.items(_SCALING_GROUPS, "AutoScalingGroups", AutoScalingGroupNames=names)
 
         found = {each["AutoScalingGroupName"]: each for each in self._in_batches(wanted, read)}
         return {name: [found[each] for each in names if each in found] for name, names in wanted.items()}
@@ -114,50 +157,54 @@ class NodeGroupReader:
         def read_batch(batch: list[str]) -> list[Json]:
             with self._reading(group for group, each in wanted.items() if not set(each).isdisjoint(batch)):
                 return read(batch)
+            return []
 
         batches = [names[start : start + _NAMES_A_CALL] for start in range(0, len(names), _NAMES_A_CALL)]
         return [item for items in parallel_map(read_batch, batches) for item in items]
 
     def _versions(
-        self, own: dict[str, _Version | None], generated: dict[str, _Version | None], groups: dict[str, Json]
+        self, own: dict[str, _Version | None], generated: dict[str, _Version | None]
     ) -> dict[_Version | None, Json | None]:
+        """A version that no longer exists is None. A group outlives its template, and no retry brings that back."""
         users: dict[_Version, list[str]] = {}
         for name, version in (*own.items(), *generated.items()):
             if version:
                 users.setdefault(version, []).append(name)
 
         def read(version: _Version) -> Json | None:
-            # EKS removes its own template while it deletes a group.
-            is_deleting = version not in own.values() and all(
-                groups[n].get("status") == "DELETING" for n in users[version]
-            )
-            try:
-                with self._reading(users[version]):
-                    return self._template(version)
-            except AwsError as error:
-                if is_deleting and error.code in _NO_TEMPLATE:
-                    return None
-                raise
+            with self._reading(users[version]):
+                return self._template(version)
+            return None
 
         return dict(zip(users, parallel_map(read, users), strict=True))
 
-    def _template(self, wanted: _Version) -> Json:
+    def _template(self, wanted: _Version) -> Json | None:
         action = "ec2:DescribeLaunchTemplateVersions"
         request: Json = {wanted.parameter: wanted.template, "Versions": [wanted.version], "ResolveAlias": True}
-        found: list[Json] = self._session.items(action, "LaunchTemplateVersions", **request)
+        try:
+            found: list[Json] = self._session.items(action, "LaunchTemplateVersions", **request)
+        except AwsError as error:
+            if error.code in _NO_TEMPLATE:
+                return None
+            raise
         if len(found) != 1:
             raise AwsError(f"AWS: {action} gave {len(found)} answers for version {wanted.version} of {wanted.template}")
         return found[0]
 
     @contextmanager
     def _reading(self, groups: Iterable[str]) -> Iterator[None]:
+        """Record a failure against these groups and go on, unless it stops the whole import."""
         first, *others = dict.fromkeys(groups)
         subject = f"node group {first}" + (f" and {len(others)} more" if others else "")
         check_deadline(self._deadline, f"read {subject}")
         try:
             yield
         except AwsError as error:
-            raise AwsError(f"{error} (reading {subject})", code=error.code) from error
+            failure = AwsError(f"{error} (reading {subject})", code=error.code)
+            is_needed = not all(map(self._options.is_skipped, (first, *others)))
+            if is_needed and (error.out_of_reach or error.throttled):
+                raise failure from error
+            self._failures.update(dict.fromkeys((first, *others), failure))
 
 
 def _version(reference: Json | None, id_key: str, name_key: str, version_key: str) -> _Version | None:

@@ -3,22 +3,36 @@
 from nodeyard.aws.pools.nodegroup import LaunchTemplate, NodeGroup
 from nodeyard.aws.userdata.bootsettings import BootSettings, Unread
 from nodeyard.aws.userdata.reading import ReadUserData, decoded, read_text
+from nodeyard.cloudprovider.adoption.description import NodeTaint
+
+EKS_LABELS = "eks.amazonaws.com/"
+_FAMILIES = {"AL2": "AL2", "AL2023": "AL2023", "BOTTLEROCKET": "Bottlerocket"}
 
 
-def read_user_data(template: LaunchTemplate) -> ReadUserData:
+def read_user_data(group: NodeGroup, template: LaunchTemplate) -> ReadUserData:
     if not template.user_data:
-        return ReadUserData(BootSettings(), None)
+        return ReadUserData(None, BootSettings(), None)
     text = decoded(template.user_data)
     if text is None:
-        return ReadUserData(BootSettings(unread=[Unread(0, "the user data, which is not UTF-8 text")]), None)
-    return read_text(text)
+        return ReadUserData(None, BootSettings(unread=[Unread(0, "what it says, since it is not text")]), None)
+    return read_text(text, _FAMILIES.get(group.image_type.partition("_")[0]))
 
 
 def boot_settings(group: NodeGroup) -> BootSettings:
     """Return the user's settings. Where they give no pod limit, it is the one that EKS wrote into its own template."""
+    generated = read_user_data(group, group.generated).settings
     if group.lost_template:
-        return read_user_data(group.generated).settings
-    settings = read_user_data(group.own).settings
-    if "maxPods" not in settings.kubelet and (limit := read_user_data(group.generated).settings.kubelet.get("maxPods")):
-        settings.kubelet["maxPods"] = limit
+        return generated
+    settings = read_user_data(group, group.own).settings
+    if "maxPods" not in settings.kubelet and "maxPods" in generated.kubelet:
+        settings.kubelet["maxPods"] = generated.kubelet["maxPods"]
     return settings
+
+
+def node_labels(group: NodeGroup, settings: BootSettings) -> dict[str, str]:
+    """EKS applies the group's own labels to a node that has joined, so they win."""
+    return {key: value for key, value in settings.labels.items() if not key.startswith(EKS_LABELS)} | dict(group.labels)
+
+
+def node_taints(group: NodeGroup, settings: BootSettings) -> list[NodeTaint]:
+    return list(dict.fromkeys([*group.taints, *settings.taints]))

@@ -36,7 +36,7 @@ class Volume:
     initialization_rate: int | None = None
     delete_on_termination: bool | None = None
     others: Json = field(default_factory=dict)
-    """The remaining fields of EC2's `Ebs`, under EC2's names."""
+    """The remaining fields of the mapping and of its `Ebs`, under EC2's names."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +119,9 @@ class NodeGroup:
     generated: LaunchTemplate = field(default_factory=LaunchTemplate)
     """The template that EKS made and launches from. Its user data holds EKS's bootstrap, and is never carried."""
     lost_template: str | None = None
-    """This names the user's launch template if it was deleted. `template` is then EKS's copy, without user data."""
+    """This names the user's launch template if it was deleted. `template` is then made from EKS's copy."""
+    has_lost_generated: bool = False
+    """Whether EKS's own template was deleted, so that `generated` is empty."""
     image: Ami | None = None
     """The image that the user's template names, if it is still listed."""
     others: Json = field(default_factory=dict)

@@ -61,6 +61,18 @@ def node_group_of(
     )
 
 
+def with_lost_template(group: NodeGroup, name: str) -> NodeGroup:
+    """Put EKS's copy in the place of a template that was deleted, less what EKS adds to it.
+
+    EKS adds neither an image nor user data for a custom image.
+    """
+    copy = replace(group.generated, name=dig(group.others, "launchTemplate", "name"), instance_type=None)
+    copy = replace(copy, others={key: value for key, value in copy.others.items() if key != "IamInstanceProfile"})
+    if group.image_type != "CUSTOM":
+        copy = replace(copy, image_id=None, user_data=None)
+    return replace(group, template=copy, lost_template=name)
+
+
 def _take(reply: Json, *path: str) -> Any:
     return (dig(reply, *path[:-1]) or {}).pop(path[-1], None)
 
@@ -99,7 +111,7 @@ def _template(data: Json) -> LaunchTemplate:
     return LaunchTemplate(
         image_id=_take(rest, "ImageId"),
         instance_type=_take(rest, "InstanceType"),
-        volumes=_volumes(mappings),
+        volumes=volumes_of(mappings),
         other_devices=tuple(each.get("DeviceName", "") for each in mappings if "Ebs" not in each),
         security_groups=tuple(dict.fromkeys([*(_take(rest, "SecurityGroupIds") or []), *on_interfaces])),
         key_name=_take(rest, "KeyName") or None,
@@ -112,13 +124,15 @@ def _template(data: Json) -> LaunchTemplate:
     )
 
 
-def _volumes(mappings: list[Json]) -> tuple[Volume, ...]:
-    return tuple(_volume(each.get("DeviceName", ""), dict(each["Ebs"])) for each in mappings if "Ebs" in each)
+def volumes_of(mappings: list[Json]) -> tuple[Volume, ...]:
+    return tuple(_volume(each) for each in mappings if "Ebs" in each)
 
 
-def _volume(device: str, rest: Json) -> Volume:
+def _volume(mapping: Json) -> Volume:
+    rest = dict(mapping)
+    rest |= rest.pop("Ebs")
     return Volume(
-        device=device,
+        device=_take(rest, "DeviceName") or "",
         size_gib=_take(rest, "VolumeSize"),
         type=_take(rest, "VolumeType") or None,
         iops=_take(rest, "Iops"),
@@ -137,7 +151,7 @@ def _image(reply: Json) -> Ami:
         name=reply.get("Name"),
         root_device=reply.get("RootDeviceName"),
         is_windows=reply.get("Platform") == "windows",
-        volumes=_volumes(reply.get("BlockDeviceMappings", [])),
+        volumes=volumes_of(reply.get("BlockDeviceMappings", [])),
     )
 
 

@@ -1,8 +1,8 @@
 """EKS as a source of existing pools. `--help` reads its attributes, so the mappings are imported on use."""
 
 from nodeyard.aws.pools.credentials import SignIn, sign_in_from
-from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
-from nodeyard.cloudprovider.adoption.description import Disk, NodeSize, PoolDescription
+from nodeyard.aws.pools.nodegroup import NodeGroup
+from nodeyard.cloudprovider.adoption.description import Disk, PoolDescription
 from nodeyard.cloudprovider.adoption.source import (
     ClusterAddress,
     ClusterApiOptions,
@@ -18,10 +18,11 @@ from nodeyard.util.errors import needs_extra
 
 class EksSource:
     service = "eks"
+    pool_kind = "nodegroup"
     provider = "aws"
     needs_resource_group = False
     setting_names: tuple[str, ...] = ()
-    karpenter_setting_names: tuple[str, ...] = ()
+    karpenter_setting_names: tuple[str, ...] = ("karpenter-version",)
 
     def read(self, cluster: ClusterAddress, options: ReadOptions) -> Reading[NodeGroup]:
         sign_in = sign_in_from(options.credentials) if options.credentials else SignIn()
@@ -31,24 +32,21 @@ class EksSource:
         return NodeGroupReader(cluster, sign_in, options).read()
 
     def to_cluster_api(self, pool: NodeGroup, stem: str, options: ClusterApiOptions) -> Converted:
-        from nodeyard.aws.pools.clusterapi import to_cluster_api
+        from nodeyard.aws.pools.importing.clusterapi import to_cluster_api
 
         return to_cluster_api(pool, stem, options)
 
     def to_karpenter(self, pool: NodeGroup, stem: str, options: KarpenterOptions) -> Converted:
-        from nodeyard.aws.pools.karpenter import to_karpenter
+        from nodeyard.aws.pools.importing.karpenter import to_karpenter
 
         return to_karpenter(pool, stem, options)
 
     def describe(self, pool: NodeGroup, settings: Settings) -> PoolDescription:
-        return PoolDescription(
-            node_label=("eks.amazonaws.com/nodegroup", pool.name),
-            capacity_type=CAPACITY_TYPES.get(pool.capacity_type, pool.capacity_type),
-            nodes=pool.desired_size or 0,
-            sizes=tuple(map(NodeSize, pool.instance_types)),
-            labels=pool.labels,
-            taints=pool.taints,
-        )
+        from nodeyard.aws.pools.importing.description import describe
+
+        return describe(pool)
 
     def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
-        return ()
+        from nodeyard.aws.pools.importing.description import planned_disks
+
+        return planned_disks(plan)

@@ -27,7 +27,7 @@ class Flag(NamedTuple):
 
 
 class Unread(NamedTuple):
-    """Something that may change the node and could not be read. It quotes no more of the text than a key."""
+    """Something that may change the node. `what` completes "cannot tell", and quotes no more than a key."""
 
     row: int
     what: str
@@ -63,7 +63,7 @@ class BootSettings:
                 kept.append(text[position : flag.start])
                 position = flag.end
         if AT_BOOT in _FLAG.sub("", text):
-            self.unread.append(Unread(row, "kubelet flags that are computed at boot"))
+            self.unread.append(Unread(row, "the kubelet flags that are computed at boot"))
         return " ".join(filter(None, map(str.strip, [*kept, text[position:]])))
 
     def _add_flag(self, flag: Flag, row: int, replaced: set[str]) -> bool:

@@ -22,7 +22,7 @@ def read_bottlerocket(text: str, settings: BootSettings) -> str | None:
     try:
         original = parse_toml(text, is_1_1=True)
     except TomlError as error:
-        settings.unread.append(Unread(error.line or 0, "Bottlerocket's settings, which are not valid TOML"))
+        settings.unread.append(Unread(error.line or 0, "what it says, since it is not valid TOML"))
         return text
     document = deepcopy(original)
     tables = within(document, "settings", dict)

@@ -50,7 +50,7 @@ def _document(part: Part, settings: BootSettings) -> Json:
     except InputError:
         first = None
     if not isinstance(first, dict):
-        settings.unread.append(Unread(part.row, "a NodeConfig that is not a YAML mapping"))
+        settings.unread.append(Unread(part.row, "what a NodeConfig says, since it is not a YAML mapping"))
         return {}
     return first
 

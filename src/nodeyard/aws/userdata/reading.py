@@ -24,6 +24,7 @@ _TOML = re.compile(r"^[ \t]*+(?:\[[ \t]*+settings[.\] ]|settings\.)", re.MULTILI
 
 @dataclass(frozen=True)
 class ReadUserData:
+    text: str | None
     settings: BootSettings
     rest: str | None
     """The text without the settings that it held as data, or None if nothing else is in it. Scripts are kept whole."""
@@ -46,21 +47,22 @@ def decoded(encoded: str) -> str | None:
         return None
 
 
-def read_text(text: str) -> ReadUserData:
+def read_text(text: str, family: str | None = None) -> ReadUserData:
+    """`family` is that of the image, if it is known. What is written for another family then has no effect."""
     settings = BootSettings()
     is_mime = text.lstrip().lower().startswith(("mime-version:", "content-type:"))
     if not is_mime and not text.startswith("#!"):
         if "<powershell>" in text.lower():
             read_powershell(text, settings)
-            return ReadUserData(settings, text)
-        if _TOML.search(text):
+            return ReadUserData(text, settings, text)
+        if family == "Bottlerocket" or (family is None and _TOML.search(text)):
             rest = read_bottlerocket(text, settings)
-            return ReadUserData(settings, rest, "Bottlerocket")
+            return ReadUserData(text, settings, rest, "Bottlerocket")
     read = mime.read(text, _bare_type)
     if read.problems:
-        settings.unread.append(Unread(read.problems[0].row, f"the MIME parts, since {read.problems[0].message}"))
-        return ReadUserData(settings, text)
-    return _read_parts(text, list(read.content), is_mime, settings)
+        settings.unread.append(Unread(read.problems[0].row, f"what it says, since {read.problems[0].message}"))
+        return ReadUserData(text, settings, text)
+    return _read_parts(text, list(read.content), is_mime, family)
 
 
 def _bare_type(text: str) -> str:
@@ -69,12 +71,13 @@ def _bare_type(text: str) -> str:
     return NODE_CONFIG if not text.startswith("#!") and _NODE_CONFIG.search(text) else mime.SHELL_SCRIPT
 
 
-def _read_parts(text: str, written: list[mime.Part], is_mime: bool, settings: BootSettings) -> ReadUserData:
+def _read_parts(text: str, written: list[mime.Part], is_mime: bool, family: str | None) -> ReadUserData:
+    settings = BootSettings()
     parts = [_plain(part, settings) for part in written]
-    configs = [part for part in parts if part.media_type == NODE_CONFIG]
+    configs = [part for part in parts if part.media_type == NODE_CONFIG and family != "AL2"]
     scripts = [part for part in parts if part not in configs and _is_script(part)]
     rests = iter(read_node_configs(configs, settings))
-    joins = read_scripts(scripts, settings)
+    joins = read_scripts(scripts, settings, has_bootstrap=family != "AL2023")
     for part in parts:
         if part not in configs and part not in scripts:
             for row, line in enumerate(part.body.split("\n"), part.row):
@@ -82,7 +85,7 @@ def _read_parts(text: str, written: list[mime.Part], is_mime: bool, settings: Bo
     bodies = [next(rests) if part in configs else part.body for part in parts]
     kept = [replace(part, body=body) for part, body in zip(parts, bodies, strict=True) if body is not None]
     rest = text if kept == written else None if not kept else mime.archive(kept) if is_mime else kept[0].body
-    return ReadUserData(settings, rest, "AL2023" if configs and not joins else None)
+    return ReadUserData(text, settings, rest, "AL2023" if configs and not joins else None)
 
 
 def _is_script(part: mime.Part) -> bool:
@@ -95,7 +98,7 @@ def _plain(part: mime.Part, settings: BootSettings) -> mime.Part:
     if part.header("Content-Transfer-Encoding").lower() != "base64" and not is_bare_base64:
         return part
     if (body := decoded(part.body)) is None:
-        settings.unread.append(Unread(part.row, "a MIME part that is not text"))
+        settings.unread.append(Unread(part.row, "what a MIME part says, since it is not text"))
         return part
     headers = tuple(pair for pair in part.headers if pair[0].lower() != "content-transfer-encoding")
     return mime.Part(headers, body.replace("\r", ""), part.row)

@@ -38,7 +38,7 @@ def bootstrap_calls(part: Part) -> list[int]:
     return [command.row for command in found if _program(command)[:1] == [BOOTSTRAP]]
 
 
-def read_scripts(parts: Sequence[Part], settings: BootSettings) -> bool:
+def read_scripts(parts: Sequence[Part], settings: BootSettings, *, has_bootstrap: bool) -> bool:
     """Add what the scripts say to `settings`, and return whether one of them joins the cluster itself."""
     found = [command for part in parts for command in _commands(part)]
     calls = [command for command in found if _program(command)[:1] == [BOOTSTRAP]]
@@ -56,6 +56,8 @@ def read_scripts(parts: Sequence[Part], settings: BootSettings) -> bool:
             report_mentions(
                 " ".join([*command.words, *assigned, *command.substituted, command.input]), command.row, settings
             )
+    if not has_bootstrap:
+        return joins
     if len({tuple(call.words) for call in calls}) > 1:
         settings.unread.append(Unread(calls[0].row, "which of several calls of bootstrap.sh runs"))
     elif calls:

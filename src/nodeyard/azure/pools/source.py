@@ -19,6 +19,7 @@ from nodeyard.util.errors import needs_extra
 
 class AksSource:
     service = "aks"
+    pool_kind = "agentpool"
     provider = "azure"
     needs_resource_group = True
     setting_names: tuple[str, ...] = ("subscription", "azure-arm-endpoint", "azure-authority-host")

@@ -96,7 +96,7 @@ def karpenter_pool(
         warnings.differs("count", "the pool's size is 0, so the NodePool may launch no node", "raise spec.limits.nodes")
     warnings.caveat(
         "running nodes are not adopted: Karpenter starts new ones for pending pods, and removes those that are empty",
-        "apply the manifests, then drain the old pool and delete it",
+        "follow the steps in docs/import.md, and delete an old pool only after draining it",
     )
     reference = {"group": node_class["apiVersion"].partition("/")[0], "kind": node_class["kind"], "name": name}
     template = {

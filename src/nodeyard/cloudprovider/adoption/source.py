@@ -126,6 +126,8 @@ class ReadOptions:
     target: Target
     wanted: Callable[[str], bool] = lambda _: True
     """It is asked with each pool's name. A source need not read the others."""
+    is_skipped: Callable[[str], bool] = lambda _: False
+    """A pool for which this holds will not be imported, so not even a denial to read it is a reason to raise."""
     finds_unmanaged: bool = False
     """Whether to look for nodes of the cluster that are in no managed pool, and report them."""
     credentials: CredentialSources | None = None
@@ -145,6 +147,8 @@ class PoolSource(Protocol):
 
     service: str
     """As in `nodeyard import eks`."""
+    pool_kind: str
+    """What findings call a pool, as in `nodegroup/web`."""
     provider: str
     """As in a composite's `provider` label, in lower case."""
     needs_resource_group: bool
@@ -152,7 +156,7 @@ class PoolSource(Protocol):
     setting_names: tuple[str, ...]
     """The settings that say where its API and account are. Each is a flag of `import` and `function`."""
     karpenter_setting_names: tuple[str, ...]
-    """The settings that change what `to_karpenter` writes. Each is a flag of `import`."""
+    """The settings that change what `to_karpenter` writes, or how that is planned. Each is a flag of `import`."""
 
     def read(self, cluster: ClusterAddress, options: ReadOptions) -> Reading[Any]:
         """Account for every pool, or raise: never give a part of the list.

@@ -1,8 +1,15 @@
 """The user's launch template as the `awsLaunchTemplate` of an AWSManagedMachinePool."""
 
+from typing import Any
+
 from nodeyard.apis.unstructured import Json, dig
+from nodeyard.aws.pools.importing.uncarried import (
+    TEMPLATE_DEFAULTS,
+    TEMPLATE_FIELDS,
+    device_field,
+    report_other_devices,
+)
 from nodeyard.aws.pools.nodegroup import NodeGroup
-from nodeyard.aws.pools.uncarried import TEMPLATE_DEFAULTS, TEMPLATE_FIELDS, device_field, report_other_devices
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import renamed
 
@@ -11,7 +18,6 @@ _METADATA = {
     "HttpEndpoint": "httpEndpoint",
     "HttpTokens": "httpTokens",
     "HttpPutResponseHopLimit": "httpPutResponseHopLimit",
-    "HttpProtocolIpv6": "httpProtocolIpv6",
     "InstanceMetadataTags": "instanceMetadataTags",
 }
 _PRIVATE_DNS = {
@@ -22,19 +28,34 @@ _PRIVATE_DNS = {
 _CARRIED = TEMPLATE_FIELDS | {
     "IamInstanceProfile",
     "InstanceMarketOptions.SpotOptions.MaxPrice",
-    "EnclaveOptions.Enabled",
+    "MetadataOptions.HttpProtocolIpv6",
     *(f"MetadataOptions.{name}" for name in _METADATA),
     *(f"PrivateDnsNameOptions.{name}" for name in _PRIVATE_DNS),
 }
 
 
-def launch_template(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
+def if_released(
+    value: Any, field: str, since: tuple[int, int], release: tuple[int, int] | None, warnings: ConversionWarnings
+) -> Any:
+    """Return the value of a field that older releases of the provider refuse, or None if it is to be left out."""
+    if value in (None, False, "disabled"):
+        return None
+    if release is not None and release >= since:
+        return value
+    needed = f"{since[0]}.{since[1]}"
+    warnings.dropped(field, f"the provider has it only from release {needed}", f"pass --provider-version {needed}")
+    return None
+
+
+def launch_template(node_group: NodeGroup, release: tuple[int, int] | None, warnings: ConversionWarnings) -> Json:
     own, data = node_group.own, node_group.own.others
     if own.user_data:
         warnings.dropped("launchTemplate.UserData", "Cluster API takes user data from a bootstrap Secret")
     if any(nic.get("AssociatePublicIpAddress") is False for nic in data.get("NetworkInterfaces", [])):
         warnings.dropped("launchTemplate.NetworkInterfaces.AssociatePublicIpAddress")
     warnings.rest(data, _CARRIED, TEMPLATE_DEFAULTS, "launchTemplate.")
+    ipv6 = dig(data, "MetadataOptions", "HttpProtocolIpv6")
+    ipv6 = if_released(ipv6, "launchTemplate.MetadataOptions.HttpProtocolIpv6", (2, 11), release, warnings)
     return {
         "name": own.name,
         "versionNumber": own.version,
@@ -46,8 +67,7 @@ def launch_template(node_group: NodeGroup, warnings: ConversionWarnings) -> Json
         "capacityReservationId": own.reservation,
         "spotMarketOptions": {"maxPrice": dig(data, "InstanceMarketOptions", "SpotOptions", "MaxPrice")},
         **_volumes(node_group, warnings),
-        "instanceMetadataOptions": renamed(data.get("MetadataOptions"), _METADATA),
-        "enclaveOptions": {"enabled": dig(data, "EnclaveOptions", "Enabled")},
+        "instanceMetadataOptions": renamed(data.get("MetadataOptions"), _METADATA) | {"httpProtocolIpv6": ipv6},
         "privateDnsName": renamed(data.get("PrivateDnsNameOptions"), _PRIVATE_DNS),
     }
 

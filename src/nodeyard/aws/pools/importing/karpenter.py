@@ -1,11 +1,14 @@
 """A node group as a NodePool and an EC2NodeClass that launch the same kind of instance."""
 
-from nodeyard.apis.labels import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS
+from nodeyard.apis.labels import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS, ZONE
+from nodeyard.apis.unstructured import Json
 from nodeyard.aws.labels import LABELS
-from nodeyard.aws.pools.karpenter_class import node_class_spec
-from nodeyard.aws.pools.karpenter_image import Image, image_of
+from nodeyard.aws.pools.importing.karpenter_boot import boot_of
+from nodeyard.aws.pools.importing.karpenter_class import node_class_spec
+from nodeyard.aws.pools.importing.karpenter_image import Image, image_of
+from nodeyard.aws.pools.importing.uncarried import GROUP_DEFAULTS, GROUP_FIELDS, conversion_warnings, whole_taints
+from nodeyard.aws.pools.importing.widening import widened
 from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
-from nodeyard.aws.pools.uncarried import GROUP_DEFAULTS, GROUP_FIELDS, conversion_warnings, whole_taints
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import karpenter_pool, pool_labels, pool_taints
 from nodeyard.cloudprovider.adoption.objectnames import short_name
@@ -17,23 +20,28 @@ def to_karpenter(node_group: NodeGroup, stem: str, options: KarpenterOptions) ->
     image = image_of(node_group, warnings) if _can_launch(node_group, warnings) else None
     if image is None:
         return Converted(node_group.name, stem, [], warnings.findings)
+    wider = widened(node_group, warnings) if options.widen else None
+    boot = boot_of(node_group, image.family, wider is not None, warnings)
+    spec = node_class_spec(node_group, image, boot, warnings)
     node_class = {
         "apiVersion": "karpenter.k8s.aws/v1",
         "kind": "EC2NodeClass",
         "metadata": {"name": short_name(options.name_prefix + stem)},
-        "spec": node_class_spec(node_group, image, warnings),
+        "spec": spec,
     }
-    taints = whole_taints(node_group, warnings)
+    taints = whole_taints(boot.taints, warnings)
     documents = karpenter_pool(
         node_class,
-        requirements=_requirements(node_group, image),
-        labels=pool_labels(node_group.labels, LABELS, "labels", warnings),
+        requirements=_requirements(node_group, image) | ({INSTANCE_TYPE: []} if wider else {}),
+        other_requirements=wider or (),
+        labels=pool_labels(boot.labels, LABELS, "labels", warnings),
         taints=pool_taints(taints, "taints", warnings),
         most_nodes=node_group.max_size,
         budget=_budget(node_group),
         warnings=warnings,
     )
     _report_differences(node_group, warnings)
+    _report_prerequisites(node_group, spec, warnings)
     return Converted(node_group.name, stem, documents, warnings.findings)
 
 
@@ -57,6 +65,7 @@ def _requirements(node_group: NodeGroup, image: Image) -> dict[str, list[str]]:
         CAPACITY_TYPE: [CAPACITY_TYPES[node_group.capacity_type]],
         ARCH: [image.architecture] if image.architecture else [],
         OS: ["windows" if image.family.startswith("Windows") else "linux"],
+        ZONE: list(node_group.zones),
     }
 
 
@@ -67,14 +76,11 @@ def _budget(node_group: NodeGroup) -> str | None:
 
 
 def _report_differences(node_group: NodeGroup, warnings: ConversionWarnings) -> None:
-    for field, size in (("minSize", node_group.min_size), ("desiredSize", node_group.desired_size)):
-        if size:
-            warnings.dropped(
-                f"scalingConfig.{field}", f"Karpenter sizes a NodePool by its pods and will not keep {size}"
-            )
+    if node_group.min_size:
+        warnings.dropped("scalingConfig.minSize", "Karpenter sizes a NodePool by its pods, and keeps no spare nodes")
     if len(node_group.instance_types) > 1:
         warnings.differs("instanceTypes", "the order of the instance types is not kept: Karpenter chooses by price")
-    if any(not key.startswith("aws:") for key in node_group.tags):
+    if any(not key.startswith(("aws:", "k8s.io/cluster-autoscaler/")) for key in node_group.tags):
         warnings.dropped("tags", "a node group's own tags never reach its instances")
     access = {"ec2SshKey": node_group.ssh_key, "sourceSecurityGroups": node_group.ssh_source_groups}
     warnings.rest({"remoteAccess": access, "nodeRepairConfig": {"enabled": node_group.repairs_nodes}}, ())
@@ -87,11 +93,29 @@ def _report_differences(node_group: NodeGroup, warnings: ConversionWarnings) -> 
         "EKS gave the node role its access to the cluster, and may remove it with the role's last node group",
         "check the role's access entry, or aws-auth, after deleting the old group",
     )
-    warnings.caveat(
-        "Karpenter takes the pod limit from each instance type's interfaces; EKS caps it at 110 or 250, "
-        "and allows for prefix delegation",
-        "set spec.kubelet.maxPods to keep the old limit",
+
+
+def _report_prerequisites(node_group: NodeGroup, spec: Json, warnings: ConversionWarnings) -> None:
+    """Auto Scaling launched the old nodes and EKS drained them, each with rights that Karpenter may lack."""
+    warnings.differs(
+        "nodeRole",
+        f"Karpenter's controller now launches the instances, and must be allowed to pass {node_group.role_name}",
+        "allow it iam:PassRole on that role",
     )
+    for key in sorted({key for mapping in spec["blockDeviceMappings"] if (key := mapping["ebs"].get("kmsKeyID"))}):
+        warnings.differs(
+            "launchTemplate.BlockDeviceMappings.Ebs.KmsKeyId",
+            f"instances end as soon as they start unless Karpenter's controller may use the disk key {key}",
+            "allow its role kms:CreateGrant, kms:Decrypt, kms:DescribeKey, kms:GenerateDataKeyWithoutPlaintext and "
+            "kms:ReEncrypt* in the key's policy",
+        )
+    if node_group.capacity_type == "SPOT":
+        warnings.differs(
+            "capacityType",
+            "EKS drained spot nodes before they were reclaimed, which Karpenter does only with an interruption queue",
+            "set Karpenter's settings.interruptionQueue",
+        )
     warnings.caveat(
-        "lifecycle hooks and scheduled actions of the Auto Scaling groups are neither read nor carried over"
+        "cluster-autoscaler, if it runs, and Karpenter would both add nodes for the same pending pods",
+        "scale cluster-autoscaler to zero before you drain the old nodes",
     )

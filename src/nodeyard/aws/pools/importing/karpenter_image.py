@@ -9,6 +9,7 @@ from nodeyard.aws.catalogue import catalogue_facts
 from nodeyard.aws.families.family import Variant
 from nodeyard.aws.families.table import FAMILIES
 from nodeyard.aws.instancetype.instancetypes import type_labels
+from nodeyard.aws.pools.boot import read_user_data
 from nodeyard.aws.pools.nodegroup import NodeGroup
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 
@@ -37,9 +38,11 @@ def image_of(node_group: NodeGroup, warnings: ConversionWarnings) -> Image | Non
     if family is None:
         warnings.skipped("amiType", f"Karpenter has no image family for {kind}")
         return None
-    term = (
-        _custom_term(node_group, warnings) if family == "Custom" else _eks_optimized_term(node_group, family, warnings)
-    )
+    if family == "Custom":
+        family = _custom_family(node_group, warnings)
+        term = {"id": node_group.image_id} if node_group.image_id else None
+    else:
+        term = _eks_optimized_term(node_group, family, warnings)
     if term is None:
         warnings.skipped("amiType", f"no alias names this {kind} image, and no launch template gives its id")
         return None
@@ -54,9 +57,14 @@ def _architecture(node_group: NodeGroup) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _custom_term(node_group: NodeGroup, warnings: ConversionWarnings) -> dict[str, str] | None:
+def _custom_family(node_group: NodeGroup, warnings: ConversionWarnings) -> str:
+    """An image that boots from a NodeConfig or from Bottlerocket's settings can take those that Karpenter writes."""
     if not node_group.image_id:
-        return None
+        return "Custom"
+    if family := read_user_data(node_group, node_group.own).family:
+        message = f"the user data of the custom image is that of {family}, so Karpenter now writes the cluster's part"
+        warnings.differs("amiType", message, "check that a node joins")
+        return family
     warnings.differs(
         "amiType",
         "a custom image joins the cluster through its own user data, to which Karpenter adds nothing",
@@ -67,7 +75,7 @@ def _custom_term(node_group: NodeGroup, warnings: ConversionWarnings) -> dict[st
         warnings.differs(
             "amiType", message, "set amiFamily to Windows2019, Windows2022 or Windows2025, and the NodePool's os"
         )
-    return {"id": node_group.image_id}
+    return "Custom"
 
 
 def _eks_optimized_term(node_group: NodeGroup, family: str, warnings: ConversionWarnings) -> dict[str, str] | None:

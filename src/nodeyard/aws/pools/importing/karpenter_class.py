@@ -1,10 +1,19 @@
 """The spec of the EC2NodeClass that stands for a node group and its launch template."""
 
+from dataclasses import replace
+
 from nodeyard.apis.unstructured import Json, dig
-from nodeyard.aws.pools.karpenter_image import Image
-from nodeyard.aws.pools.karpenter_userdata import user_data
+from nodeyard.aws.pools.importing.description import pods_device
+from nodeyard.aws.pools.importing.karpenter_boot import Boot
+from nodeyard.aws.pools.importing.karpenter_image import Image
+from nodeyard.aws.pools.importing.uncarried import (
+    TEMPLATE_DEFAULTS,
+    TEMPLATE_FIELDS,
+    device_field,
+    propagated_tags,
+    report_other_devices,
+)
 from nodeyard.aws.pools.nodegroup import Ami, LaunchTemplate, NodeGroup
-from nodeyard.aws.pools.uncarried import TEMPLATE_DEFAULTS, TEMPLATE_FIELDS, device_field, report_other_devices
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import in_key_order, renamed
 
@@ -35,7 +44,7 @@ _CARRIED = TEMPLATE_FIELDS | {
 }
 
 
-def node_class_spec(node_group: NodeGroup, image: Image, warnings: ConversionWarnings) -> Json:
+def node_class_spec(node_group: NodeGroup, image: Image, boot: Boot, warnings: ConversionWarnings) -> Json:
     data = node_group.own.others
     warnings.rest(data | {"KeyName": node_group.own.key_name}, _CARRIED, TEMPLATE_DEFAULTS, "launchTemplate.")
     interface = _first_interface(data, warnings)
@@ -54,8 +63,10 @@ def node_class_spec(node_group: NodeGroup, image: Image, warnings: ConversionWar
         "metadataOptions": _metadata_options(node_group, warnings),
         "detailedMonitoring": dig(data, "Monitoring", "Enabled"),
         "cpuOptions": {"nestedVirtualization": dig(data, "CpuOptions", "NestedVirtualization")},
-        "tags": _tags(data, warnings),
-        "userData": user_data(node_group.own.user_data, image.family, warnings),
+        "tags": _tags(node_group, warnings),
+        "instanceStorePolicy": "RAID0" if boot.raid0 else None,
+        "kubelet": boot.kubelet,
+        "userData": boot.user_data,
     }
 
 
@@ -97,11 +108,15 @@ def _first_interface(data: Json, warnings: ConversionWarnings) -> Json:
 
 def _disks(node_group: NodeGroup, family: str, warnings: ConversionWarnings) -> list[Json]:
     if node_group.own.volumes or node_group.own.other_devices:
-        return _mappings(node_group, node_group.own, warnings)
+        return _mappings(node_group, node_group.own, family, warnings)
     if size := node_group.disk_size_gib:
         return _sized_disks(node_group, size, family, warnings)
     if node_group.generated.volumes:
-        return _mappings(node_group, node_group.generated, warnings)
+        return _mappings(node_group, node_group.generated, family, warnings)
+    if family != "Custom" and node_group.image and node_group.image.volumes:
+        # The family's default volumes may be smaller than this image's own.
+        volumes = tuple(replace(volume, snapshot=None) for volume in node_group.image.volumes)
+        return _mappings(node_group, LaunchTemplate(volumes=volumes), family, warnings)
     if family != "Custom":
         message = "the group takes its disks from the image; new nodes get Karpenter's default, encrypted gp3 volumes"
         warnings.differs("launchTemplate.BlockDeviceMappings", message, "set spec.blockDeviceMappings")
@@ -110,16 +125,21 @@ def _disks(node_group: NodeGroup, family: str, warnings: ConversionWarnings) -> 
 
 def _sized_disks(node_group: NodeGroup, size: int, family: str, warnings: ConversionWarnings) -> list[Json]:
     """A list replaces all of the family's disks, so Bottlerocket's small system disk must be named too."""
-    sizes = {"/dev/sda1" if family.startswith("Windows") else "/dev/xvda": size}
-    if family == "Bottlerocket":
-        sizes = {"/dev/xvda": 4, "/dev/xvdb": size}
+    sizes = ({"/dev/xvda": 4} if family == "Bottlerocket" else {}) | {pods_device(node_group): size}
     in_use = {volume.type for volume in node_group.generated.volumes if volume.type}
     if others := sorted(in_use - {"gp3"}):
         warnings.differs("diskSize", f"the group's volumes are {', '.join(others)}; new nodes get gp3")
-    return [{"deviceName": name, "ebs": {"volumeSize": f"{gib}Gi", "volumeType": "gp3"}} for name, gib in sizes.items()]
+    encryption = {
+        volume.device: {"encrypted": volume.encrypted, "kmsKeyID": volume.kms_key}
+        for volume in node_group.generated.volumes
+    }
+    return [
+        {"deviceName": name, "ebs": {"volumeSize": f"{gib}Gi", "volumeType": "gp3", **encryption.get(name, {})}}
+        for name, gib in sizes.items()
+    ]
 
 
-def _mappings(node_group: NodeGroup, template: LaunchTemplate, warnings: ConversionWarnings) -> list[Json]:
+def _mappings(node_group: NodeGroup, template: LaunchTemplate, family: str, warnings: ConversionWarnings) -> list[Json]:
     image = node_group.image or Ami()
     of_image = {volume.device: volume.size_gib for volume in image.volumes}
     report_other_devices(template, warnings)
@@ -146,7 +166,7 @@ def _mappings(node_group: NodeGroup, template: LaunchTemplate, warnings: Convers
         warnings.rest(volume.others, (), prefix=f"{device_field(name)}.")
     # Of a custom image, Karpenter counts the last volume as the pods' disk unless another is marked.
     for mapping in mappings[:-1]:
-        if node_group.image_type == "CUSTOM" and mapping["deviceName"] == image.root_device:
+        if family == "Custom" and mapping["deviceName"] == image.root_device:
             mapping["rootVolume"] = True
     return mappings
 
@@ -165,12 +185,13 @@ def _metadata_options(node_group: NodeGroup, warnings: ConversionWarnings) -> Js
     return in_key_order(options)
 
 
-def _tags(data: Json, warnings: ConversionWarnings) -> Json:
+def _tags(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
     by_resource: dict[str, dict[str, str]] = {}
-    for specification in data.get("TagSpecifications", []):
+    for specification in node_group.own.others.get("TagSpecifications", []):
         tags = {tag["Key"]: tag.get("Value", "") for tag in specification.get("Tags", [])}
         by_resource.setdefault(specification.get("ResourceType", ""), {}).update(tags)
-    wanted = in_key_order(by_resource.pop("instance", None))
+    # Auto Scaling's tag wins over the template's.
+    wanted = in_key_order(by_resource.pop("instance", {}) | propagated_tags(node_group))
     for resource, tags in sorted(by_resource.items()):
         if not tags.items() <= wanted.items():
             warnings.dropped(

@@ -1,9 +1,17 @@
 """A node group as a MachinePool and a paused AWSManagedMachinePool."""
 
+import re
+
 from nodeyard.apis.unstructured import Json, dig
-from nodeyard.aws.pools.clusterapi_template import launch_template
+from nodeyard.aws.pools.importing.clusterapi_template import if_released, launch_template
+from nodeyard.aws.pools.importing.uncarried import (
+    GROUP_DEFAULTS,
+    GROUP_FIELDS,
+    conversion_warnings,
+    propagated_tags,
+    whole_taints,
+)
 from nodeyard.aws.pools.nodegroup import LaunchTemplate, NodeGroup
-from nodeyard.aws.pools.uncarried import GROUP_DEFAULTS, GROUP_FIELDS, conversion_warnings, whole_taints
 from nodeyard.capi.names import INFRASTRUCTURE_GROUP, MACHINE_POOL, PAUSED
 from nodeyard.capi.objects import machine_pool, metadata
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
@@ -35,6 +43,9 @@ IMAGE_TYPES = frozenset(
         "WINDOWS_FULL_2022_x86_64",
     ]
 )
+# The provider's webhook takes these tags, as `api/v1beta2/tags.go` of kubernetes-sigs/cluster-api-provider-aws has it.
+_TAG_KEY, _TAG_VALUE = (re.compile(rf"[A-Za-z0-9 \t\n\f\r_.:=+@/-]{length}") for length in ("{1,128}", "{0,256}"))
+_MOST_TAGS = 50
 _READY = ("ACTIVE", "UPDATING", "DEGRADED")
 _EFFECTS = {"NoSchedule": "no-schedule", "NoExecute": "no-execute", "PreferNoSchedule": "prefer-no-schedule"}
 
@@ -43,7 +54,7 @@ def to_cluster_api(node_group: NodeGroup, stem: str, options: ClusterApiOptions)
     warnings = conversion_warnings(node_group, f"an {KIND}")
     cluster = node_group.cluster.name
     name = name_by_kind(cluster, KIND, stem, options.name_prefix)
-    spec = _spec(node_group, dig(options.earlier.get(name), "spec") or {}, warnings)
+    spec = _spec(node_group, dig(options.earlier.get(name), "spec") or {}, options.provider_version, warnings)
     annotations = {PAUSED: "true", **_without_a_field(node_group, warnings)}
     infrastructure = tidy(
         {
@@ -74,20 +85,31 @@ def to_cluster_api(node_group: NodeGroup, stem: str, options: ClusterApiOptions)
         "before unpausing, tag the group kubernetes.io/cluster/<cluster> and, if it has a launch template, give the "
         "MachinePool a real bootstrap Secret; the provider then makes a launch template of its own",
     )
-    return Converted(node_group.name, stem, [front, infrastructure], warnings.findings)
+    warnings.caveat(
+        f"a paused {KIND} gets no status, so its MachinePool stays in Provisioning and lists no nodes",
+        "have health checks, such as Argo CD's or Flux's, not wait for it",
+    )
+    is_partial = bool(node_group.lost_template) or node_group.has_lost_generated
+    return Converted(node_group.name, stem, [front, infrastructure], warnings.findings, is_partial)
 
 
-def _spec(node_group: NodeGroup, earlier: Json, warnings: ConversionWarnings) -> Json:
+def _spec(node_group: NodeGroup, earlier: Json, release: tuple[int, int] | None, warnings: ConversionWarnings) -> Json:
     # The provider's webhook rejects these two beside a launch template.
     untemplated = {"instanceType": next(iter(node_group.instance_types), None), "diskSize": node_group.disk_size_gib}
     return {
         "eksNodegroupName": node_group.name,
         **_image(node_group, warnings),
         "capacityType": _capacity_type(node_group, warnings),
-        **({"awsLaunchTemplate": launch_template(node_group, warnings)} if node_group.template else untemplated),
+        **(
+            {"awsLaunchTemplate": launch_template(node_group, release, warnings)}
+            if node_group.template
+            else untemplated
+        ),
         "scaling": {"minSize": node_group.min_size, "maxSize": node_group.max_size},
         "updateConfig": _update_config(node_group),
-        "nodeRepairConfig": {"enabled": node_group.repairs_nodes},
+        "nodeRepairConfig": {
+            "enabled": if_released(node_group.repairs_nodes, "nodeRepairConfig.enabled", (2, 10), release, warnings)
+        },
         "roleName": node_group.role_name,
         "rolePath": None if node_group.role_path == "/" else node_group.role_path,
         "availabilityZones": _zones(node_group, earlier, warnings),
@@ -96,11 +118,30 @@ def _spec(node_group: NodeGroup, earlier: Json, warnings: ConversionWarnings) ->
         "labels": in_key_order(node_group.labels),
         "taints": [
             {"key": key, "value": value, "effect": _EFFECTS[effect]}
-            for key, value, effect in whole_taints(node_group, warnings)
+            for key, value, effect in whole_taints(node_group.taints, warnings)
         ],
-        "additionalTags": {k: v for k, v in in_key_order(node_group.tags).items() if not k.startswith("aws:")},
+        "additionalTags": _tags(node_group, warnings),
         "providerIDList": sorted(each for scaling in node_group.scaling_groups for each in scaling.provider_ids),
     }
+
+
+def _tags(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
+    """The provider puts these on the node group, and on its Auto Scaling group to be propagated."""
+    propagated = propagated_tags(node_group)
+    kept: dict[str, str] = {}
+    for key, value in in_key_order(propagated | dict(node_group.tags)).items():
+        field = f"tags[{key}]" if key in node_group.tags else f"autoScalingGroup.Tags[{key}]"
+        if propagated.get(key, value) != value:
+            warnings.dropped(f"autoScalingGroup.Tags[{key}]", "the node group has this tag with another value")
+        if not (_TAG_KEY.fullmatch(key) and _TAG_VALUE.fullmatch(value)):
+            warnings.dropped(
+                field, "the provider takes only ASCII letters, digits, spaces and _ . : / = + - @ in a tag"
+            )
+        elif len(kept) == _MOST_TAGS:
+            warnings.dropped(field, f"the provider takes at most {_MOST_TAGS} tags")
+        elif not key.startswith("aws:"):
+            kept[key] = value
+    return kept
 
 
 def _image(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:

@@ -1,0 +1,1 @@
+"""The pure converters of a node group, for both targets of `import`."""

@@ -1,0 +1,68 @@
+"""A node group as the old side of a comparison, and the disks of the new side."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from nodeyard.apis.unstructured import dig
+from nodeyard.aws.catalogue import catalogue_facts
+from nodeyard.aws.facts import TypeFacts
+from nodeyard.aws.pools.boot import EKS_LABELS, boot_settings, node_labels, node_taints
+from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup, Volume
+from nodeyard.aws.pools.replies import volumes_of
+from nodeyard.aws.userdata.bootsettings import BootSettings
+from nodeyard.cloudprovider.adoption.description import Disk, NodeSize, PoolDescription
+from nodeyard.model.plan import PoolPlan
+
+_GOING = ("DELETING", "DELETE_FAILED", "CREATE_FAILED")
+
+
+def describe(group: NodeGroup) -> PoolDescription:
+    settings = boot_settings(group)
+    return PoolDescription(
+        node_label=(f"{EKS_LABELS}nodegroup", group.name),
+        capacity_type=CAPACITY_TYPES.get(group.capacity_type, group.capacity_type),
+        nodes=0 if group.status in _GOING else group.desired_size or 0,
+        sizes=node_sizes(group, settings),
+        labels=node_labels(group, settings),
+        taints=tuple(node_taints(group, settings)),
+        disks=_disks(volumes_in_use(group)),
+        is_linux=not (group.image_type.startswith("WINDOWS") or (group.image and group.image.is_windows)),
+    )
+
+
+def node_sizes(group: NodeGroup, settings: BootSettings) -> tuple[NodeSize, ...]:
+    return tuple(map(NodeSize, group.instance_types))
+
+
+def catalogue_types(group: NodeGroup) -> list[TypeFacts]:
+    """Return those of the group's instance types that the catalogue has."""
+    return [_types()[name] for name in group.instance_types if name in _types()]
+
+
+@cache
+def _types() -> dict[str, TypeFacts]:
+    return {each.name: each for each in catalogue_facts().types}
+
+
+def volumes_in_use(group: NodeGroup) -> tuple[Volume, ...]:
+    if volumes := group.own.volumes or group.generated.volumes:
+        return volumes
+    if group.disk_size_gib:
+        return (Volume(device=pods_device(group), size_gib=group.disk_size_gib),)
+    return group.image.volumes if group.image else ()
+
+
+def pods_device(group: NodeGroup) -> str:
+    """Return the device that a group's `diskSize` is for."""
+    if group.image_type.startswith("WINDOWS"):
+        return "/dev/sda1"
+    return "/dev/xvdb" if group.image_type.startswith("BOTTLEROCKET") else "/dev/xvda"
+
+
+def planned_disks(plan: PoolPlan) -> tuple[Disk, ...]:
+    mappings = dig(plan.launches[0].request, "LaunchTemplateData", "BlockDeviceMappings") if plan.launches else None
+    return _disks(volumes_of(mappings or []))
+
+
+def _disks(volumes: Iterable[Volume]) -> tuple[Disk, ...]:
+    return tuple(Disk(each.device, each.size_gib, each.type, each.encrypted, each.kms_key) for each in volumes)
