@@ -20,6 +20,7 @@ from nodeyard.model.settings import Settings
 from nodeyard.planning.audit.audit import audit as audit_cluster
 from nodeyard.planning.audit.result import Audit
 from nodeyard.planning.clouds import KINDS
+from nodeyard.planning.dumps import dump_region
 from nodeyard.planning.inputs import load_from
 from nodeyard.planning.repository.clusters import cluster_with_paths, require_known, table_for_cluster_name
 from nodeyard.planning.simulate.workloads import kinds
@@ -46,15 +47,27 @@ def audit(
 ) -> Audit:
     """`edited` are the paths of manifests that replace the cluster's objects. Suppressed findings are dropped."""
     now = None if at is None else _time(at)
+    # A cluster that has yet to move to Karpenter has no NodePool, and gets its first ones from the edits.
+    request = replace(request, allow_empty=request.allow_empty or bool(edited))
     if request.context_name and not request.paths and request.manifests is None:
         now = now or datetime.now(UTC).replace(microsecond=0)
         cluster = _read_from_context(request, request.context_name)
     else:
         cluster = resolve_input(request, WORKLOAD_KINDS)
     edits = _read_edits(cluster, edited) if edited else None
+    cluster = _in_region_of_dump(cluster, edits) if edits else cluster
     result = audit_cluster(cluster.observing_planner, scheduler, now, edits)
     suppressor = Suppressor(cluster.settings.ignore, {**cluster.manifests.texts, **(edits.texts if edits else {})})
     return replace(result, findings=tuple(suppressor.unsuppressed(result.findings)))
+
+
+def _in_region_of_dump(cluster: ClusterInput, edits: Manifests) -> ClusterInput:
+    """Only a node class tells which cloud a dump's region is of."""
+    settings = cluster.settings
+    if settings.region or settings.facts or cluster.request.live:
+        return cluster
+    both = replace(cluster.manifests, objects=(*cluster.manifests.objects, *edits.objects))
+    return replace(cluster, settings=replace(settings, region=dump_region(both, settings)))
 
 
 def _time(at: datetime | str) -> datetime:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from nodeyard.apis.conditions import INITIALIZED, LAUNCHED, is_true, true_since
 from nodeyard.apis.core import InvalidObject
-from nodeyard.apis.labels import CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, ZONE
+from nodeyard.apis.labels import CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, SPOT, ZONE
 from nodeyard.apis.unstructured import Json
 from nodeyard.model.instancetypes import Offering
 from nodeyard.model.plan import PoolPlan
@@ -42,6 +42,8 @@ log = logging.getLogger(__name__)
 
 # kube-scheduler has tried a pending pod on a new node well within this time.
 _BINDING_TIME = timedelta(seconds=30)
+# The managed services mark their spot nodes with these labels, and not with Karpenter's.
+_SPOT_IN_MANAGED_POOLS = {("eks.amazonaws.com/capacityType", "SPOT"), ("kubernetes.azure.com/scalesetpriority", "spot")}
 
 
 class SchedulingState:
@@ -79,7 +81,9 @@ class SchedulingState:
             if (offering.zone, offering.capacity_type) == (zone, capacity_type):
                 return offering
         plan = self.plans.get(node.pool) or next(iter(self.plans.values()), None)
-        return plan.quote(name, zone, capacity_type or ON_DEMAND) if name and plan and plan.quote else None
+        is_spot = not _SPOT_IN_MANAGED_POOLS.isdisjoint(node.labels.items())
+        capacity_type = capacity_type or (SPOT if is_spot else ON_DEMAND)
+        return plan.quote(name, zone, capacity_type) if name and plan and plan.quote else None
 
     def cluster(self, nodes: Iterable[ExistingNode]) -> ClusterIndex:
         return ClusterIndex(nodes, self._daemons, self._storage, self.snapshot.namespaces)

@@ -27,7 +27,7 @@ from nodeyard.model.schedulers import SCHEDULERS, SchedulerName
     "edited",
     multiple=True,
     type=click.Path(readable=False),
-    help="Edited manifests that replace the cluster's objects; repeatable.",
+    help="Edited or imported manifests that replace the cluster's objects; repeatable.",
 )
 @request_options()
 def command(

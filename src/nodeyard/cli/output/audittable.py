@@ -16,7 +16,13 @@ _NAMES = {"karpenter": "Karpenter", "nodeyard": "nodeyard"}
 
 
 def audit_text(audit: Audit, *, details: bool) -> str:
-    parts = [_headline(audit), _blockers(audit, details), _savings(audit, details), _problems(audit, details)]
+    parts = [
+        _headline(audit),
+        _stranded(audit, details),
+        _blockers(audit, details),
+        _savings(audit, details),
+        _problems(audit, details),
+    ]
     if details:
         parts += [_costs(audit), _nodes(audit.nodes)]
     parts.append(_footer(audit, details))
@@ -39,6 +45,13 @@ def _headline(audit: Audit) -> str:
     outcomes = Counter(node.outcome for node in audit.nodes)
     idle = f", {audit.costs.idle / audit.price:.0%} of it idle" if audit.price else ""
     text = _title(f"{count(len(audit.nodes), 'node')} at {_month(audit.price)} a month{idle}")
+    if audit.what_if and (replaced := audit.what_if.replaced_nodes):
+        return text + (
+            f"With {count(len(replaced), 'node')} of managed pools drained, it settles at "
+            f"{count(audit.settled_nodes, 'node')} and {_month(audit.settled_price)} a month, "
+            f"against {_month(audit.what_if.settled_price)} before"
+            + (", but the pods below have no node and cost nothing.\n" if audit.what_if.stranded else ".\n")
+        )
     text += (
         f"{_NAMES[audit.scheduler]} will delete {outcomes['deleted']:,} and replace {outcomes['replaced']:,}, "
         f"and settle at {count(audit.settled_nodes, 'node')} and {_month(audit.settled_price)} a month.\n"
@@ -47,6 +60,19 @@ def _headline(audit: Audit) -> str:
         change = f"{_month(abs(what_if.saving))} {'less' if what_if.saving >= 0 else 'more'}"
         text += f"That is {change} than without the {count(len(what_if.objects), 'edited object')}.\n"
     return text
+
+
+def _stranded(audit: Audit, details: bool) -> str:
+    """Each of these is an outage, so all are listed even in the summary."""
+    rows = [
+        [
+            each.workload,
+            f"{each.pods:,}",
+            _brief(f"it selects on {', '.join(each.labels)}" if each.labels else each.reason, details),
+        ]
+        for each in (audit.what_if.stranded if audit.what_if else ())
+    ]
+    return columns(["LEFT PENDING", "PODS", "WHY"], rows, right=(1,), indent=0) if rows else ""
 
 
 def _blockers(audit: Audit, details: bool) -> str:

@@ -15,7 +15,8 @@ from nodeyard.disruption.settling import EFFORT, Settlement, settle
 from nodeyard.manifests.loading import Manifests
 from nodeyard.model.schedulers import SchedulerName
 from nodeyard.planning.audit.caveats import missing_kinds, simulation_limits
-from nodeyard.planning.audit.cluster import read_running
+from nodeyard.planning.audit.cluster import RunningCluster, read_running
+from nodeyard.planning.audit.migration import Migration, with_prices_of
 from nodeyard.planning.audit.nodes import describe_nodes, stuck_nodes
 from nodeyard.planning.audit.result import Audit, PendingPod, WhatIf, hourly, monthly
 from nodeyard.planning.audit.savings import rank_savings
@@ -47,18 +48,21 @@ def audit(
     cluster = read_running(planner, at)
     methods = _methods(planner, scheduler)
     caveats: list[str] = []
-    unedited = None
+    unedited = migration = None
     if edits is not None:
         before = cluster.snapshot
-        unedited = settle(before, methods, effort=_effort(before), explain=False)
         planner = Planner(with_edits(planner.manifests, edits), planner.settings, planner.facts)
         cluster = read_running(planner, before.now)
-        cluster = replace(cluster, snapshot=with_drift(before, cluster.snapshot))
-        if any(found.KIND.endswith("NodeClass") for found in edits.objects):
+        methods = _methods(planner, scheduler)
+        unedited = settle(with_prices_of(before, cluster.snapshot), methods, effort=_effort(before), explain=False)
+        migration = Migration(edits, with_drift(before, cluster.snapshot))
+        cluster = replace(cluster, snapshot=migration.drained())
+        if before.claims and any(found.KIND.endswith("NodeClass") for found in edits.objects):
             caveats.append(_RESOLVED_DRIFT)
     settled = settle(cluster.snapshot, methods, effort=_effort(cluster.snapshot))
     nodes, costs = describe_nodes(cluster, settled)
     ranking = rank_savings(cluster, methods, settled, is_nodeyard=scheduler == NODEYARD)
+    caveats += migration.caveats(settled) if migration else ()
     caveats += [*missing_kinds(planner.manifests, cluster, settled), *simulation_limits(cluster, settled)]
     pending = sorted(settled.pending, key=lambda each: each.pod.key)
     return Audit(
@@ -76,7 +80,7 @@ def audit(
         savings=ranking.savings,
         combined=ranking.combined,
         costs=costs,
-        what_if=_what_if(edits, unedited, settled) if edits and unedited else None,
+        what_if=_what_if(edits, migration, cluster, unedited, settled) if edits and migration and unedited else None,
         caveats=(*caveats, *ranking.caveats),
         assumed=planner.assumed,
         findings=in_order(cluster.findings),
@@ -95,11 +99,15 @@ def _methods(planner: Planner, scheduler: SchedulerName) -> Methods:
     return karpenter_methods(planner.settings.release((planner.clouds or CLOUDS)[0].name))
 
 
-def _what_if(edits: Manifests, unedited: Settlement, settled: Settlement) -> WhatIf:
+def _what_if(
+    edits: Manifests, migration: Migration, cluster: RunningCluster, unedited: Settlement, settled: Settlement
+) -> WhatIf:
     saving = unedited.price - settled.price
     return WhatIf(
         objects=tuple(edited_objects(edits)),
         settled_price=hourly(unedited.price),
         saving=hourly(saving),
         monthly_saving=monthly(saving),
+        replaced_nodes=tuple(sorted(migration.nodes)),
+        stranded=tuple(migration.stranded(cluster, settled)),
     )

@@ -120,12 +120,23 @@ class Costs(_Record, frozen=True, kw_only=True):
     by_workload: tuple[PodsCost, ...]
 
 
+class StrandedWorkload(_Record, frozen=True, kw_only=True):
+    workload: str
+    pods: int
+    # It selects on these labels, as `key=value`, which the old nodes have and the new ones lack.
+    labels: tuple[str, ...]
+    reason: str
+
+
 class WhatIf(_Record, frozen=True, kw_only=True):
     objects: tuple[str, ...]
     # This is where the cluster settles without the edited manifests.
     settled_price: float
     saving: float
     monthly_saving: float
+    # Imported NodePools replace these nodes of managed pools, which leaves these workloads with pending pods.
+    replaced_nodes: tuple[str, ...] = ()
+    stranded: tuple[StrandedWorkload, ...] = ()
 
 
 class Audit(Struct, frozen=True, kw_only=True):
