@@ -110,15 +110,10 @@ def _image_rows(read: _Read) -> list[EditRule]:
     def is_windows(old: MachinePoolPair, _: MachinePoolPair) -> bool:
         return read(old).pool.os_type == "Windows"
 
-    def is_removed(_: MachinePoolPair, new: MachinePoolPair) -> bool:
-        return read(new).pool.os_sku is None
-
-    def distribution(pair: MachinePoolPair) -> str:
-        return (read(pair).pool.os_sku or "Ubuntu")[:6]
-
     def is_migrated(old: MachinePoolPair, new: MachinePoolPair) -> bool:
-        is_ubuntu = [distribution(each) == "Ubuntu" for each in (old, new)]
-        return not is_removed(old, new) and (is_ubuntu[0] != is_ubuntu[1] or bool(_system_of(read, new)))
+        """Without a version, only a move between distributions is sure to change the image."""
+        was_ubuntu, is_ubuntu = ((read(each).pool.os_sku or "Ubuntu").startswith("Ubuntu") for each in (old, new))
+        return read(new).pool.os_sku is not None and (was_ubuntu != is_ubuntu or bool(_system_of(read, new)))
 
     return [
         *_rows("osSKU", "in-place", "the nodes keep their image", _OS_VERSIONS, _equal(lambda p: _system_of(read, p))),
