@@ -18,6 +18,7 @@ from nodeyard.rules.rule import Rule
 Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1, extra={"rule": OBJECT_UNUSABLE})]
 NonEmpty = Annotated[str, Meta(min_length=1)]
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+GO_DURATION = Meta(extra_json_schema={"format": "duration"})
 # This marks a list that may not hold an item twice.
 UNIQUE = Meta(extra_json_schema={"uniqueItems": True})
 # This marks text or data that is not ours to read, in which `${…}` is no placeholder.

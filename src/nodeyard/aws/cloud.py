@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from nodeyard.apis.findings import Source
 from nodeyard.aws.facts import AwsFacts
 from nodeyard.aws.kinds import AutoModeKind, Ec2Kind
+from nodeyard.aws.managedpools.kind import CapaKind
 from nodeyard.aws.nodeclass.ec2nodeclass import EC2NodeClass
 from nodeyard.aws.settings import AwsSettings
 from nodeyard.cloudprovider.cloud import RepairPolicy
@@ -40,7 +41,7 @@ class Aws:
     node_class = EC2NodeClass
     managed_kind = Ec2Kind()
     kinds = (managed_kind, AutoModeKind())
-    pool_kinds = ()
+    pool_kinds = (CapaKind(),)
     repair_policies = _REPAIR_POLICIES
     orphan_age = timedelta(seconds=30)
     settings_group = AwsSettings

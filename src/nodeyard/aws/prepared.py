@@ -70,7 +70,7 @@ def prepare(node_class: EC2NodeClass, account: Account) -> PreparedClass:
         images=images,
         selections=selections,
         sizing=Sizing.of(spec, family, kubelet, release),
-        disk=Disk(spec, family, kubelet, release),
+        disk=Disk.of(spec, family, kubelet, release),
         hardware=HardwareRequirements.of(
             spec, family, group.strategy if group and group.strategy != UNKNOWN else None, release
         ),

@@ -42,7 +42,7 @@ def read_machine_pool(document: Document) -> Reading[MachinePool]:
         source=source,
         namespace=namespace_of(source.data),
         cluster_name=None if source.is_unknown(("spec", "clusterName")) else spec.cluster_name,
-        replicas=spec.replicas,
+        replicas=None if source.is_unknown(REPLICAS) else spec.replicas,
         default_replicas=None if source.is_unknown(REPLICAS) else _default_replicas(typed),
         version=version if version and _SEMANTIC_VERSION.fullmatch(version) else None,
         failure_domains=() if source.is_unknown(FAILURE_DOMAINS) else spec.failure_domains,

@@ -68,7 +68,8 @@ def _repeated(name: str, keys: Iterable[str]) -> Iterator[Problem]:
 
 class _PoolSpec(Spec, frozen=True, kw_only=True):
     cluster_name: ClusterName
-    replicas: Int32 | None = None
+    # The scale subresource sets these limits.
+    replicas: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
     failure_domains: Annotated[tuple[ShortText, ...], Meta(max_length=100)] = ()
     provider_ids: Annotated[tuple[ProviderId, ...], Meta(max_length=10_000)] = field(default=(), name="providerIDList")
 

@@ -8,10 +8,14 @@ from typing import TypeAlias
 
 from msgspec import Meta
 
+from nodeyard.util.duration import parse_duration
 from nodeyard.util.wording import quoted
 
 # A violation says what is wrong with a value, and how to fix it.
 _Violation: TypeAlias = tuple[str, str]
+_DURATION_IN_WORDS = re.compile(
+    r"[0-9]\s*(?:(?:[nuµm]s|[smhdw]|hr|wk)(?![a-zµ])|nano|micro|milli|sec|min|hour|day|week)", re.IGNORECASE
+)
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)", re.ASCII)
 
 
@@ -32,6 +36,17 @@ def text_violations(text: str, meta: Meta) -> Iterable[_Violation]:
         yield f"is {quoted(text)}, but must be {form}", extra.get("fix", "write it in that form")
     if (meta.extra_json_schema or {}).get("format") == "date-time" and not _is_timestamp(text):
         yield f"is {quoted(text)}, but must be a time such as 2025-01-31T12:00:00Z", "write it in that form"
+    if (meta.extra_json_schema or {}).get("format") == "duration" and not _is_duration(text):
+        yield f"is {quoted(text)}, but must be a duration such as 90s or 1h30m", "write it in that form"
+
+
+def _is_duration(text: str) -> bool:
+    """An API server also takes any text that holds a number and a unit in words, such as `2 days`."""
+    try:
+        parse_duration(text)
+    except ValueError:
+        return _DURATION_IN_WORDS.search(text) is not None
+    return True
 
 
 def _is_timestamp(text: str) -> bool:

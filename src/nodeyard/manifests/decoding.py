@@ -15,10 +15,10 @@ import msgspec
 from msgspec import Meta
 
 from nodeyard.apis.findings import FieldPath, format_path
-from nodeyard.apis.schema import Object, Problem, Spec
+from nodeyard.apis.schema import GO_DURATION, Object, Problem, Spec
 from nodeyard.apis.unknown import find_placeholder, has_placeholder
 from nodeyard.manifests.constraints import number_violations, text_violations
-from nodeyard.rules.manifests import SCHEMA
+from nodeyard.rules.manifests import OBJECT_UNUSABLE, SCHEMA
 from nodeyard.rules.rule import Rule
 from nodeyard.util.quantity import Quantity
 from nodeyard.util.wording import count, nearest, quoted
@@ -78,7 +78,7 @@ def _name(path: FieldPath) -> str:
     return format_path(path[last:]) if path and not format_path(path[last:]).startswith("[") else format_path(path[-2:])
 
 
-def _wrong_type(value: object, wanted: str, path: FieldPath, report: Report) -> Any:
+def _wrong_type(value: object, wanted: str, path: FieldPath, report: Report, rule: Rule = SCHEMA) -> Any:
     if report.note_placeholder(value, path):
         return _UNKNOWN
     found = {dict: "a mapping", list: "a list", NoneType: "empty", bool: "a boolean", float: "a number"}
@@ -91,7 +91,7 @@ def _wrong_type(value: object, wanted: str, path: FieldPath, report: Report) -> 
         fix = f"write {wanted}, without quotes"
     elif wanted == "a list":
         fix = "start each item with '- ', or write [item]"
-    return report.reject(path, f"must be {wanted}, not {found.get(type(value)) or _TYPE_NAMES[type(value)]}", fix)
+    return report.reject(path, f"must be {wanted}, not {found.get(type(value)) or _TYPE_NAMES[type(value)]}", fix, rule)
 
 
 @cache
@@ -172,7 +172,9 @@ def _scalar(wanted: type, metas: tuple[Meta, ...]) -> _Decoder:
 
     def read(value: Any, path: FieldPath, report: Report) -> Any:
         if type(value) is not wanted and not (wanted is float and type(value) is int):
-            return _wrong_type(value, _TYPE_NAMES[wanted], path, report)
+            # An API server lets any list stand for a duration, which no controller can then read.
+            is_let_in = type(value) is list and GO_DURATION in metas
+            return _wrong_type(value, _TYPE_NAMES[wanted], path, report, OBJECT_UNUSABLE if is_let_in else SCHEMA)
         if not report.note_placeholder(value, path) and metas:
             found = [
                 ((meta.extra or {}).get("rule"), violation) for meta in metas for violation in violations(value, meta)

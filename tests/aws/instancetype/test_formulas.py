@@ -25,7 +25,7 @@ def size_of(facts=LARGE, kubelet=None, overhead=0.075, settings=None, release=OW
 
 def resources(facts=LARGE, kubelet=None, **spec):
     class_spec = node_class(**spec).spec
-    return Disk(class_spec, family_of(class_spec), kubelet or {}, OWN_OPERATOR).added_to(
+    return Disk.of(class_spec, family_of(class_spec), kubelet or {}, OWN_OPERATOR).added_to(
         size_of(facts, kubelet, **spec)
     )
 

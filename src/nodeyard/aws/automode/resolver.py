@@ -133,7 +133,7 @@ class _Sizes:
         family = family_of(spec, release)
         kubelet: dict[str, Any] = {"systemReserved": _SYSTEM_RESERVED}
         self._sizing = Sizing.of(spec, family, kubelet, release)
-        self._disk = Disk(spec, family, kubelet, release)
+        self._disk = Disk.of(spec, family, kubelet, release)
         # A size for which a placeholder stands counts as the default.
         self._volume = spec.block_device_mappings[0].size or Quantity.of(80 * GI, binary=True)
         asked = dig(node_class.spec.advanced_compute, "kubelet", "maxPods")

@@ -51,10 +51,14 @@ class Size(Struct, frozen=True, gc=False):
 class Disk:
     """The pods' disk of one node class. It is apart from `Sizing`, since node classes most often differ in it."""
 
-    def __init__(self, spec: EC2NodeClassSpec, family: Family, kubelet: Mapping[str, Any], release: Release) -> None:
-        self._volume = _pods_volume(spec, family)
+    def __init__(self, volume: Quantity, family: Family, kubelet: Mapping[str, Any], release: Release) -> None:
+        self._volume = volume
         self._thresholds = _thresholds(kubelet, family, release, "nodefs.available") or ("10%",)
         self._amounts: dict[tuple[int | None, int], tuple[Resources, Resources]] = {}
+
+    @staticmethod
+    def of(spec: EC2NodeClassSpec, family: Family, kubelet: Mapping[str, Any], release: Release) -> "Disk":
+        return Disk(_pods_volume(spec, family), family, kubelet, release)
 
     @property
     def key(self) -> Hashable:
@@ -94,12 +98,24 @@ class Sizing(Struct, frozen=True):
     @staticmethod
     def of(spec: EC2NodeClassSpec, family: Family, kubelet: Mapping[str, Any], release: Release) -> "Sizing":
         """`kubelet` is what `read_kubelet` returned. A value for which a placeholder stands counts as unset."""
+        raid0 = spec.instance_store_policy == "RAID0"
+        return Sizing.of_kubelet(family, kubelet, release, raid0=raid0, interfaces=spec.network_interfaces)
+
+    @staticmethod
+    def of_kubelet(
+        family: Family,
+        kubelet: Mapping[str, Any],
+        release: Release,
+        *,
+        raid0: bool,
+        interfaces: tuple[NetworkInterface, ...] | None = None,
+    ) -> "Sizing":
         known = without_placeholders(kubelet)
         reserved = [tuple(sorted(known.get(name, {}).items())) for name in RESERVED_FIELDS]
         return Sizing(
             family,
-            spec.instance_store_policy == "RAID0",
-            spec.network_interfaces,
+            raid0,
+            interfaces,
             known.get("maxPods"),
             known.get("podsPerCore", 0),
             reserved[0],

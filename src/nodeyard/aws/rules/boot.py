@@ -86,7 +86,7 @@ _MAKES_ARRAY = re.compile(r"^[^#\n]{0,200}?\bmdadm\s[^#\n]{0,200}?(?:--create|-C
 # By alias, this is the device of the image's own volume, and the size of its snapshot in GiB.
 _SNAPSHOTS = {"al2": ("/dev/xvda", 20), "al2023": ("/dev/xvda", 20), "bottlerocket": ("/dev/xvda", 4)}
 # These x86 families have no price for Windows, as listed in aws/karpenter-provider-aws#7985.
-_LINUX_ONLY = ("dl1.", "f1.4xlarge", "f2.", "inf2.", "p4d.", "p4de.", "p5.48xlarge", "trn1.", "trn1n.", "vt1.")
+LINUX_ONLY = ("dl1.", "f1.4xlarge", "f2.", "inf2.", "p4d.", "p4de.", "p5.48xlarge", "trn1.", "trn1n.", "vt1.")
 
 
 def bottlerocket_findings(node_class: EC2NodeClass, resolver: Resolver) -> Iterator[Finding]:
@@ -193,7 +193,7 @@ def windows_unsupported_type(plan: PoolPlan, resolver: Resolver) -> Iterator[Fin
     assert isinstance(node_class, EC2NodeClass)
     if not family_of(node_class.spec).windows_build or plan.pool.may_allow_fewer_types:
         return
-    refused = [found.name for found in plan.instance_types if found.name.startswith(_LINUX_ONLY)]
+    refused = [found.name for found in plan.instance_types if found.name.startswith(LINUX_ONLY)]
     is_all = len(refused) == len(plan.instance_types)
     naming = (plan.pool.requirements().get(key) for key in (labels.INSTANCE_TYPE, aws.FAMILY, aws.CATEGORY))
     is_named = any(requirement is not None and not requirement.complement for requirement in naming)

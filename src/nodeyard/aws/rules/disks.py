@@ -13,6 +13,7 @@ from nodeyard.model.plan import PoolPlan
 from nodeyard.util.quantity import GI
 
 _MAPPINGS = ("spec", "blockDeviceMappings")
+VOLUME_TYPES = ("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1")
 _PROVISIONED = ("io1", "io2")
 _THROUGHPUT = range(125, 2001)
 _SMALLEST_HARD_DISK_GIB = 125
@@ -35,32 +36,35 @@ def disk_invalid(node_class: EC2NodeClass, resolver: Resolver) -> Iterator[Findi
         if mapping.ebs is None:
             problems.append((("ebs",), "the mapping describes no volume", "add ebs, with a volumeSize"))
         elif mapping.ebs.volume_type and not has_placeholder(mapping.ebs.volume_type):
-            problems += _volume_problems(mapping.ebs)
+            problems += _volume_problems(mapping.ebs.volume_type, mapping.ebs)
         for field, cause, fix in problems:
             if not source.is_unknown(path := (*_MAPPINGS, index, *field)):
                 yield source.finding(DISK_INVALID, path, f"{cause}, so no launch succeeds", fix)
 
 
-def _volume_problems(ebs: Ebs) -> Iterator[_Problem]:
-    """A zero is not sent to EC2, and so counts as unset."""
-    kind = ebs.volume_type
-    if ebs.throughput and kind != "gp3":
-        yield ("ebs", "throughput"), f"{kind} takes no throughput", "remove it, or use gp3"
-    elif ebs.throughput and ebs.throughput not in _THROUGHPUT:
+def volume_problems(kind: str, size: int | None, iops: int | None, mibps: int | None) -> Iterator[tuple[str, str, str]]:
+    """The field (`size`, `iops` or `throughput`), cause and fix of what EC2 refuses. The size is in bytes.
+
+    A zero is not sent to EC2, and so counts as unset.
+    """
+    if mibps and kind != "gp3":
+        yield "throughput", f"{kind} takes no throughput", "remove it, or use gp3"
+    elif mibps and mibps not in _THROUGHPUT:
         allowed = f"{_THROUGHPUT[0]} to {_THROUGHPUT[-1]}"
-        yield (
-            ("ebs", "throughput"),
-            f"gp3 takes {allowed} MiB/s, not {ebs.throughput}",
-            f"write {allowed}",
-        )
-    if ebs.iops and kind not in ("gp3", *_PROVISIONED):
-        yield ("ebs", "iops"), f"{kind} takes no iops", "remove it, or use gp3, io1 or io2"
-    elif not ebs.iops and kind in _PROVISIONED:
-        yield ("ebs", "iops"), f"{kind} needs iops", "add iops, or use gp3"
+        yield "throughput", f"gp3 takes {allowed} MiB/s, not {mibps}", f"write {allowed}"
+    if iops and kind not in ("gp3", *_PROVISIONED):
+        yield "iops", f"{kind} takes no iops", "remove it, or use gp3, io1 or io2"
+    elif not iops and kind in _PROVISIONED:
+        yield "iops", f"{kind} needs iops", "add iops, or use gp3"
     # A size is rounded up to whole GiB.
-    if kind in ("st1", "sc1") and ebs.size and ebs.size.value <= (_SMALLEST_HARD_DISK_GIB - 1) * GI:
+    if kind in ("st1", "sc1") and size and size <= (_SMALLEST_HARD_DISK_GIB - 1) * GI:
         least = f"{_SMALLEST_HARD_DISK_GIB}Gi"
-        yield ("ebs", "volumeSize"), f"{kind} is never smaller than {least}", f"write at least {least}, or use gp3"
+        yield "size", f"{kind} is never smaller than {least}", f"write at least {least}, or use gp3"
+
+
+def _volume_problems(kind: str, ebs: Ebs) -> Iterator[_Problem]:
+    for name, cause, fix in volume_problems(kind, ebs.size.value if ebs.size else None, ebs.iops, ebs.throughput):
+        yield ("ebs", "volumeSize" if name == "size" else name), cause, fix
 
 
 def pod_volume_misplaced(node_class: EC2NodeClass, resolver: Resolver) -> Iterator[Finding]:

@@ -1,0 +1,105 @@
+"""Plans the node group of an AWSManagedMachinePool: its instance type, image, sizes and offerings."""
+
+from collections.abc import Iterator
+
+from nodeyard.apis import labels
+from nodeyard.apis.unknown import UNKNOWN
+from nodeyard.aws.facts import TypeFacts
+from nodeyard.aws.families.family import Family
+from nodeyard.aws.families.table import FAMILIES
+from nodeyard.aws.instancetype.instancetypes import type_labels
+from nodeyard.aws.managedpools.amitypes import AmiKind
+from nodeyard.aws.managedpools.bootstrap import kubelet_settings
+from nodeyard.aws.managedpools.pool import AMI_TYPE, TEMPLATE, CapaPool
+from nodeyard.aws.managedpools.sizing import node_size, volumes_of
+from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
+from nodeyard.aws.prices.volumes import volume_cost
+from nodeyard.aws.resolver import AwsResolver
+from nodeyard.model.instancetypes import Candidate, InstanceType, Offering
+from nodeyard.model.managedpools import ManagedNodes, Replicas
+from nodeyard.model.plan import Image
+from nodeyard.pricing.book import Charges
+
+_NODE_GROUP, _CAPACITY_TYPE = "eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType"
+
+
+def resolve(pool: CapaPool, resolver: AwsResolver) -> ManagedNodes:
+    facts = resolver.types.get(pool.instance_type or "")
+    kind = pool.ami_kind(facts.architecture if facts else None)
+    image = _image(pool, kind, facts, resolver)
+    found = _instance_type(pool, kind, facts, resolver) if facts and facts.architecture else None
+    # The memory that a hypervisor and a kernel keep is not published.
+    estimates = ["allocatable memory"]
+    if pool.node_group.image_type == "CUSTOM" and not (kind and pool.pair.bootstrap):
+        estimates = ["allocatable"]
+    return ManagedNodes(
+        instance_types=(found,) if found and found.offerings else (),
+        image=image,
+        replicas=_replicas(pool),
+        estimates=tuple(estimates) if found else (),
+        unknown=("image.id",) if image.id == UNKNOWN else (),
+    )
+
+
+def _replicas(pool: CapaPool) -> Replicas:
+    """Nothing but its MachinePool resizes a pool that has no bounds."""
+    group = pool.node_group
+    if pool.spec.scaling is None and pool.knows(("spec", "scaling")):
+        return Replicas(group.desired_size, group.desired_size, group.desired_size)
+    return Replicas(group.min_size, group.desired_size, group.max_size)
+
+
+def _image(pool: CapaPool, kind: AmiKind | None, facts: TypeFacts | None, resolver: AwsResolver) -> Image:
+    group = pool.node_group
+    if kind:
+        release = None if pool.looks_up_image else group.release_version
+        path = kind.parameter(group.version or resolver.version, release)
+        return Image(
+            resolver.facts.parameters.get(path) or UNKNOWN, kind.family.name, kind.variant, kind.architecture, path
+        )
+    architecture = (facts and facts.architecture) or UNKNOWN
+    if image_id := group.own.image_id:
+        is_known = pool.knows((*TEMPLATE, "ami", "id"))
+        return Image(image_id if is_known else UNKNOWN, "Custom", None, architecture, image_id)
+    lookup = pool.image_lookup if pool.looks_up_image else None
+    is_custom = lookup or (pool.template is None and pool.knows(AMI_TYPE, TEMPLATE))
+    return Image(UNKNOWN, "Custom" if is_custom else UNKNOWN, None, architecture, lookup or UNKNOWN)
+
+
+def _instance_type(pool: CapaPool, kind: AmiKind | None, facts: TypeFacts, resolver: AwsResolver) -> InstanceType:
+    group, bootstrap = pool.node_group, pool.pair.bootstrap
+    family = kind.family if kind else FAMILIES["AL2023"]
+    kubelet = kubelet_settings(bootstrap) if bootstrap and pool.template else {}
+    overhead = resolver.settings.vm_memory_overhead_percent
+    capacity, allocatable = node_size(group, facts, kubelet, resolver.types, overhead, family=family)
+    of_type = type_labels(facts, resolver.facts.region, family.windows_build)
+    own = {key: value for key, value in of_type.items() if labels.belongs_to_kubernetes(key)}
+    own |= {_NODE_GROUP: pool.name} if pool.name else {}
+    own |= {_CAPACITY_TYPE: group.capacity_type, **group.labels}
+    candidate = Candidate(name=facts.name, labels=own, offerings=tuple(_offerings(pool, facts, resolver)))
+    if pool.knows(("spec", "capacityType")):
+        candidate = resolver.prices.priced(candidate, _charges(group, family, resolver))
+    return InstanceType.sized(candidate, capacity, allocatable)
+
+
+def _offerings(pool: CapaPool, facts: TypeFacts, resolver: AwsResolver) -> Iterator[Offering]:
+    """The catalogue's zones are one account's, so a zone that the pool names is taken at its word."""
+    group = pool.node_group
+    offered = resolver.facts.zones.get(facts.name, ())
+    named = [zone for zone in group.zones if offered and (zone in offered or not resolver.facts.account)]
+    capacity_type = CAPACITY_TYPES[group.capacity_type] if pool.knows(("spec", "capacityType")) else UNKNOWN
+    for zone in sorted(set(named if group.zones else offered)):
+        yield Offering(zone, capacity_type, None, {labels.ZONE: zone})
+
+
+def _charges(group: NodeGroup, family: Family, resolver: AwsResolver) -> Charges:
+    prices = resolver.prices.volumes
+    if prices is None:
+        return Charges(estimated=True)
+    volumes = volumes_of(group, family)
+    total = sum(
+        volume_cost(prices, each.type or "gp3", each.size_gib or 0, each.iops or 0, each.throughput or 0)
+        for each in volumes
+    )
+    is_listed = all((each.type or "gp3") in prices.rates for each in volumes)
+    return Charges(volumes=total, estimated=prices.estimated or not is_listed)
