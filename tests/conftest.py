@@ -1,5 +1,6 @@
 """What holds for every test: no real credentials, no real endpoints, and property tests that repeat."""
 
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -29,6 +30,9 @@ os.environ.update(
     NODEYARD_AZURE_PRICES_ENDPOINT="unset://no-server",
     KUBECONFIG=os.devnull,
 )
+
+# As the command line does. Otherwise the collector walks the SDKs' and moto's data again and again as they load.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

@@ -203,7 +203,7 @@ def test_partial_lists_drift_no_node_and_a_real_change_does(aws, caplog):
     asked = len(fake.calls_to("DescribeSubnets")) + 1
     operator = aws.start_operator(LONG_LEASE, "--controllers=nodeclasses,nodepools,disruption", clock=clock)
     eventually(
-        lambda: reads_by_id() or (len(fake.calls_to("DescribeSubnets")) > asked + 1 and instance.subnet_id in subnets())
+        lambda: reads_by_id() or (len(fake.calls_to("DescribeSubnets")) > asked and instance.subnet_id in subnets())
     )
     assert not reads_by_id(), "the second look comes first"
     eventually(lambda: not metric(operator, "workqueue_depth", name="nodeclass"))

@@ -10,6 +10,7 @@ from nodeyard.aws.api.launch import choice, launcher
 from nodeyard.aws.cloud import Aws
 from nodeyard.aws.launchtemplate import request
 from nodeyard.cloudprovider.instances import InsufficientCapacityError, LaunchUnconfirmedError, LaunchUnrepeatableError
+from nodeyard.model.pricelists import PriceList
 from nodeyard.util.errors import CloudError
 from tests.rig.aws.account import fill
 from tests.rig.aws.commands import TYPE, ZONE, pool
@@ -176,6 +177,7 @@ def test_a_fleet_is_cut_to_the_cheapest_types(aws, process, monkeypatch):
 
 def test_without_prices_a_fleet_is_cut_to_the_smallest_types(aws, process, monkeypatch):
     monkeypatch.setattr(choice, "MAX_INSTANCE_TYPES", 2)
+    monkeypatch.setattr("nodeyard.pricing.book.embedded_prices", lambda *_: PriceList())
     process.use(pool(types=["g4dn.xlarge", "m5.2xlarge", "m5.4xlarge", "m5.large", "m5.xlarge"]))
     facts, claim = replace(process.state.facts, prices={}), process.claim()
     process.resolver = Aws().resolver(facts, process.settings)

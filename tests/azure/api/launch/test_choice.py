@@ -3,12 +3,14 @@
 import pytest
 
 from nodeyard.cloudprovider.instances import InsufficientCapacityError
+from nodeyard.model.pricelists import PriceList
 from tests.rig.azure import sample
 from tests.rig.azure.leader import claim, node_class
 from tests.rig.azure.wire import Refusal
 
 
-def test_without_prices_the_smallest_vm_size_is_launched_and_the_failure_is_reported(arm, leader):
+def test_without_prices_the_smallest_vm_size_is_launched_and_the_failure_is_reported(arm, leader, monkeypatch):
+    monkeypatch.setattr("nodeyard.pricing.book.embedded_prices", lambda *_: PriceList())
     arm.fail(Refusal(403, "Forbidden", "Blocked."), when=lambda call: call.path == "/api/retail/prices", times=None)
     assert leader.launch(claim(sizes=("D8s_v5", "E4s_v5"))).instance_type == "Standard_E4s_v5"
     assert leader.node_classes.refresh(node_class()).price_failures
