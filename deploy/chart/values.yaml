@@ -16,6 +16,8 @@ controllers: [nodeclasses, nodepools, nodeclaims, garbage, provisioning, disrupt
 takeOver: false
 # A dry run only logs what it would do. The roles then allow no writes.
 dryRun: false
+# Set this to steer each pod of a batch to its planned node with a toleration. The roles then allow patching pods.
+steerPods: false
 logLevel: info
 # List any other flags of `nodeyard run`, such as --interruption-queue=NAME.
 extraArgs: []

@@ -29,10 +29,30 @@ def test_the_claims_are_the_scheduler_s_nodes_with_room_for_daemons():
 def test_only_pods_that_kube_scheduler_gave_up_on_get_a_node():
     unjudged = pod("new") | {"status": {"phase": "Pending"}}
     preempting = pod("preempting")
-    preempting["status"]["nominatedNodeName"] = "somewhere"
+    preempting["status"]["nominatedNodeName"] = "full"
+    *full, victim = node("full", SMALL, [2])
+    victim["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     off_the_pools = pod("operator", affinity=kit.on_nodes([kit.expression(NODEPOOL, "DoesNotExist")]))
-    decided = provision(observe(unjudged, preempting, off_the_pools, pod("agent", owner="DaemonSet")))
+    decided = provision(observe(full, victim, unjudged, preempting, off_the_pools, pod("agent", owner="DaemonSet")))
     assert not (decided.planned_claims or decided.unschedulable)
+
+
+def test_a_nomination_that_makes_no_room_keeps_no_pod_from_a_node_but_a_pod_that_is_being_bound_waits():
+    left_over = pod("left-over")
+    left_over["status"]["nominatedNodeName"] = "full"
+    decided = provision(observe(node("full", SMALL, [2]), left_over, pod("binding")), binding={"binding"})
+    assert [each.key for planned in decided.planned_claims for each in planned.pods] == ["default/left-over"]
+
+
+def test_a_node_that_waits_for_its_batch_counts_as_room_and_one_that_someone_else_cordoned_does_not():
+    def cordoned(annotations):
+        own, real = node("new", SMALL, annotations=annotations)
+        own["status"]["conditions"] = claim("new", Launched=1, Registered=1)["status"]["conditions"]
+        del real["metadata"]["labels"]["karpenter.sh/initialized"]
+        return own, real | {"spec": real["spec"] | {"unschedulable": True}}
+
+    assert not planned_types(*cordoned({"nodeyard/cordoned-for-batch": "true"}), pod("web"))
+    assert planned_types(*cordoned({}), pod("web"))
 
 
 def test_a_pod_with_a_rule_that_cannot_be_read_is_reported_and_still_takes_up_room():

@@ -56,6 +56,9 @@ rules:
   - {apiGroups: [karpenter.sh], resources: [nodeclaims/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- if has "provisioning" $on }}
+  - {apiGroups: [""], resources: [pods/status{{ if .Values.steerPods }}, pods{{ end }}], verbs: [patch]}
+  {{- end }}
   {{- end }}
   {{- if or (has "nodeclaims" $on) (has "garbage" $on) }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch, delete]}

@@ -71,6 +71,9 @@ spec:
             {{- if .Values.takeOver }}
             - --take-over
             {{- end }}
+            {{- if .Values.steerPods }}
+            - --steer-pods
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}

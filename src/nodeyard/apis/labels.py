@@ -13,6 +13,8 @@ NODEPOOL = "karpenter.sh/nodepool"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 DO_NOT_SYNC_TAINTS = "karpenter.sh/do-not-sync-taints"
+# This annotation marks a Node that the operator has cordoned until the other nodes of its batch are ready.
+CORDONED_FOR_BATCH = "nodeyard/cordoned-for-batch"
 ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 ARCH = "kubernetes.io/arch"

@@ -39,6 +39,10 @@ class Taint(Spec, frozen=True):
 # This taint keeps pods off a node until its labels and taints have been copied from its NodeClaim.
 UNREGISTERED = Taint("karpenter.sh/unregistered", "NoExecute")
 DISRUPTED = Taint("karpenter.sh/disrupted", "NoSchedule")
+# Kubernetes gives this taint to a Node with `spec.unschedulable`, and every DaemonSet's pods tolerate it.
+CORDONED = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+# With `--steer-pods`, a new node has this taint until the pods that were planned for it have been bound.
+RESERVED_FOR_PODS = Taint("nodeyard/reserved-for-pods", "NoSchedule")
 
 _TRANSIENT = {
     ("node.kubernetes.io/not-ready", "NoSchedule"),
@@ -46,6 +50,7 @@ _TRANSIENT = {
     ("node.kubernetes.io/unreachable", "NoSchedule"),
     ("node.cloudprovider.kubernetes.io/uninitialized", "NoSchedule"),
     UNREGISTERED.identity,
+    RESERVED_FOR_PODS.identity,
 }
 
 

@@ -140,6 +140,15 @@ class Kube:
         path = _path(resource, key) + ("/status" if status else "")
         return await self._write(action, "PATCH", path, body, _MERGE_PATCH)
 
+    async def append(self, resource: Resource, key: str, uid: str, field: str, item: Json) -> None:
+        """Adds an item to a list, such as `spec.tolerations`, which must exist. A merge patch would replace it."""
+        steps = [
+            {"op": "test", "path": "/metadata/uid", "value": uid},
+            {"op": "add", "path": f"/{field.replace('.', '/')}/-", "value": item},
+        ]
+        action = f"add to {field} of {resource.kind} {key}"
+        await self._write(action, "PATCH", _path(resource, key), steps, "application/json-patch+json")
+
     async def apply(self, resource: Resource, obj: Json, *, force: bool = True) -> Json | None:
         """A server-side apply."""
         key, kind = key_of(obj), "application/apply-patch+yaml"
@@ -170,7 +179,7 @@ class Kube:
         await self._write(f"evict Pod {key}", "POST", _path(PODS, key) + "/eviction", eviction)
 
     async def _write(
-        self, action: str, method: str, path: str, body: Json, kind: str = "application/json", **params: Any
+        self, action: str, method: str, path: str, body: object, kind: str = "application/json", **params: Any
     ) -> Json | None:
         async with self._slots:
             # The guard is asked only now, since the lease may have run out while this request waited for its turn.

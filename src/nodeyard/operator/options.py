@@ -46,6 +46,9 @@ class Options(SettingsGroup, frozen=True):
         int, Meta(ge=0, description="Instances with no NodeClaim that one pass may delete, whatever their share.")
     ] = 5
     launches_at_once: Annotated[int, Meta(ge=1, le=1000, description="Launches in flight.")] = 32
+    steer_pods: Annotated[
+        bool, Meta(description="Give each pod of a batch a toleration that admits it to its planned node alone.")
+    ] = False
     least_saving_per_pod: Annotated[
         float, Meta(ge=0, le=10**6, description="Dollars an hour that consolidation must save for each pod it evicts.")
     ] = 0.0005
@@ -62,6 +65,12 @@ class Options(SettingsGroup, frozen=True):
     ready_seconds: Annotated[_Seconds, Meta(description="How long a launched instance may take to turn ready.")] = 900
     batch_seconds: Annotated[_Seconds, Meta(description="The longest that a batch of pending pods stays open.")] = 10
     batch_idle_seconds: Annotated[_Seconds, Meta(description="A batch closes after this long with no new pod.")] = 1
+    cordon_seconds: Annotated[
+        float,
+        Meta(
+            ge=0, le=600, description="The longest that a ready node waits for the rest of its batch; 0 for not at all."
+        ),
+    ] = 30
     disruption_seconds: Annotated[_Seconds, Meta(description="Between searches for nodes to replace or remove.")] = 10
     confirm_seconds: Annotated[_Seconds, Meta(description="From finding a saving to checking it again.")] = 15
 

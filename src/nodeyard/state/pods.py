@@ -41,8 +41,10 @@ class StatePod(Struct, frozen=True, kw_only=True, gc=False):
     created: datetime | None
     phase: str
     ready: bool
-    # kube-scheduler has found no node for it, and is not making room by pre-emption.
+    # kube-scheduler has found no node for it, and it is nominated to none.
     unschedulable: bool
+    # This is the `nominatedNodeName` of a pod that kube-scheduler has found no node for, or empty.
+    nominated_node: str = ""
     # This is the API path of its first owner, or empty if it has none.
     owner: str
     is_stateful: bool
@@ -129,6 +131,7 @@ def read_pod(obj: Json) -> StatePod:
         phase=sys.intern(status.phase),
         ready="Ready" in conditions and str(conditions["Ready"].status) == "True",
         unschedulable=rejected and not (spec.node_name or status.nominated_node_name),
+        nominated_node=status.nominated_node_name if rejected and not spec.node_name else "",
         owner=sys.intern(_owner_path(metadata)),
         is_stateful=("apps/v1", "StatefulSet") in owners,
         eviction_cost=_eviction_cost(pod),

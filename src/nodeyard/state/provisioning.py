@@ -4,7 +4,7 @@ Only pods that kube-scheduler has rejected, and the pods of deleted nodes, are p
 scheduler as in `simulate`, so the two agree. Read `state.schedulingstate` next for which nodes count as having room.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -24,11 +24,23 @@ class Provision(Struct, frozen=True):
     unschedulable: tuple[tuple[StatePod, str], ...] = ()
 
 
-def provision(snapshot: ClusterSnapshot, backoffs: PodBackoffs | None = None) -> Provision:
-    """The pods of a node that is only marked are left to its disruption command, which may yet be rolled back."""
+def provision(
+    snapshot: ClusterSnapshot, backoffs: PodBackoffs | None = None, binding: Collection[str] = ()
+) -> Provision:
+    """`binding` has the UIDs of pods that kube-scheduler is about to try, which are left to it.
+
+    The pods of a node that is only marked are left to its disruption command, which may yet be rolled back.
+    """
     scheduling = SchedulingState(snapshot)
     deleted = {state_node.name for state_node in scheduling.state_nodes if state_node.is_deleted}
-    pods = {pod.key: pod for pod in scheduling.waiting if (pod.unschedulable or pod.node in deleted) and _is_ours(pod)}
+    # A nomination that makes no room by pre-emption may be left over from an earlier leader, and never be cleared.
+    making_room = {pod.node for pod in snapshot.pods if pod.deletion}
+    pods = {
+        pod.key: pod
+        for pod in scheduling.waiting
+        if pod.unschedulable or pod.node in deleted or (pod.nominated_node and pod.nominated_node not in making_room)
+        if _is_ours(pod) and pod.uid not in binding
+    }
     reasons = backoffs.review(snapshot, scheduling.state_nodes) if backoffs else {}
     backing_off = tuple((pod, reasons[pod.uid]) for pod in pods.values() if pod.uid in reasons)
     pods = {key: pod for key, pod in pods.items() if pod.uid not in reasons}

@@ -148,6 +148,8 @@ class Cluster:
     def _kubeconfig(self, flags):
         values = {"clusterName": "demo", "cloud": self.cloud.name, "takeOver": "--take-over" in flags}
         values["dryRun"] = "--dry-run" in flags
+        if "--steer-pods" in flags:
+            values["steerPods"] = True
         if gates := [flag for flag in flags if "NodeOverlay" in flag]:
             values["extraArgs"] = gates
         for flag in self._arguments(flags):

@@ -1,7 +1,7 @@
 """Copies a `ClusterSnapshot` from the caches, and creates the NodeClaims that were planned from it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from nodeyard.apis.nodeclaim import NodeClaim
@@ -103,6 +103,10 @@ class Observer:
                 return await self._create(planned, reason) if self.is_current(planned.pool) else None
 
         return await asyncio.gather(*map(place_one, planned_claims), return_exceptions=True)
+
+    def forget_nominations(self, uids: Iterable[str]) -> None:
+        for uid in uids:
+            self._nominations.pop(uid, None)
 
     async def _create(self, planned: PlannedNodeClaim, reason: str) -> NodeClaim | None:
         claim = await create_claim(

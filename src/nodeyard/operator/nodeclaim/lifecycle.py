@@ -5,11 +5,13 @@ from nodeyard.apis.core import Node
 from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.operator.conditions import StatusEdit
 from nodeyard.operator.context import ControllerContext
+from nodeyard.operator.nodeclaim.initialization import initialize
 from nodeyard.operator.nodeclaim.launch import Launcher
 from nodeyard.operator.nodeclaim.launchrecords import launching_cluster
-from nodeyard.operator.nodeclaim.registration import initialize, register
+from nodeyard.operator.nodeclaim.registration import register
 from nodeyard.operator.nodeclaim.termination import Terminator
 from nodeyard.operator.objects import FINALIZER, adding_finalizer
+from nodeyard.operator.provisioning.release import Releaser
 from nodeyard.state.nodeclaims import provider_id
 
 # Most of them wait for a turn at the cloud or the API server, each of which has a limit of its own.
@@ -20,6 +22,7 @@ class Lifecycle:
     def __init__(self, context: ControllerContext) -> None:
         self._context = context
         self._launcher, self._terminator = Launcher(context), Terminator(context)
+        self._releaser = context.shared(Releaser)
         self._controller = context.runtime.controller("nodeclaim.lifecycle", self._reconcile, workers=_WORKERS)
         # These NodeClaims have lost their Node while this process watched.
         self._lost_nodes: set[str] = set()
@@ -87,7 +90,7 @@ class Lifecycle:
             # The Node may have joined since the cache was last current.
             return 1
         if not is_true(edit, REGISTERED):
-            await register(context, claim, edit)
+            await register(context, claim, edit, cordon=self._releaser.is_waiting(claim.name))
         left = None
         if is_true(edit, REGISTERED):
             await initialize(context, claim, edit)

@@ -1,12 +1,14 @@
 """Gathers pending pods into batches, and makes the NodeClaims that each batch needs."""
 
 import logging
+from collections.abc import Collection
 from itertools import islice
 
 from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.operator.context import ControllerContext
 from nodeyard.operator.disruption.observer import Observer
 from nodeyard.operator.objects import pod_subject
+from nodeyard.operator.provisioning.release import Releaser
 from nodeyard.operator.runtime.cloud import in_thread
 from nodeyard.state.plannedclaims import PlannedNodeClaim, describe_planned_claims
 from nodeyard.state.podbackoff import PodBackoffs
@@ -25,8 +27,15 @@ _MOST_NOMINATIONS = 100
 class Provisioner:
     def __init__(self, context: ControllerContext) -> None:
         self._context, self._observer = context, context.shared(Observer)
-        self._pending = context.pods.index(lambda pod: _PENDING if pod.unschedulable and pod.is_movable else None)
+        self._pending = context.pods.index(
+            lambda pod: _PENDING if (pod.unschedulable or pod.nominated_node) and pod.is_movable else None
+        )
         self._backoffs = PodBackoffs()
+        # Only the process that registers nodes can cordon them.
+        self._releaser = context.shared(Releaser) if "nodeclaims" in context.options.controllers else None
+        self._binding = self._releaser.binding if self._releaser else set()
+        if self._releaser:
+            self._releaser.when_tried = self._pods_tried
         # These are the times of the open batch's first and latest triggers.
         self._batch: tuple[float, float] | None = None
         self._queue = context.runtime.controller("provisioner", self._reconcile, backoff=(1, 10)).queue
@@ -42,8 +51,13 @@ class Provisioner:
         context.resolved.on_change(lambda _: self._trigger())
 
     def _pod_changed(self, _key: str, old: StatePod | None, new: StatePod | None) -> None:
-        if new and new.unschedulable and not (old and old.unschedulable):
+        if new and new.unschedulable and not (old and old.unschedulable) and new.uid not in self._binding:
             self._trigger()
+
+    def _pods_tried(self, uids: Collection[str]) -> None:
+        """Those that are still pending are planned afresh, around the pods that have been bound."""
+        self._observer.forget_nominations(uids)
+        self._trigger()
 
     def _claim_changed(self, _name: str, old: NodeClaim | None, new: NodeClaim | None) -> None:
         if new and new.metadata.deletion_timestamp and not (old and old.metadata.deletion_timestamp):
@@ -81,7 +95,7 @@ class Provisioner:
         context = self._context
         self._depth.set(len(self._pending[_PENDING]))
         with self._seconds.time():
-            decided = await in_thread(provision, snapshot, self._backoffs)
+            decided = await in_thread(provision, snapshot, self._backoffs, frozenset(self._binding))
         self._depth.set(0)
         self._report(decided)
         # A NodePool whose NodeClaims keep ending without an instance pauses for a moment.
@@ -106,6 +120,8 @@ class Provisioner:
             for planned, claim in zip(planned_claims, outcomes, strict=True)
             if isinstance(claim, NodeClaim)
         ]
+        if self._releaser:
+            self._releaser.add({claim.name: planned for planned, claim in made})
         for planned, created in made:
             self._backoffs.record(created.name, snapshot.pools[planned.pool.name], planned.pods)
         await in_thread(self._observer.cooldown.record_launches, snapshot, [planned for planned, _ in made])

@@ -35,6 +35,7 @@ class Runtime:
         self._tasks = tasks
         self._background = [tasks.create_task(self.events.run())]
         self._working: list[asyncio.Task[None]] = []
+        self._last_actions: list[Callable[[], Awaitable[None]]] = []
 
     def informer(
         self,
@@ -70,6 +71,10 @@ class Runtime:
         controller.queue.add("")
         return controller
 
+    def on_shutdown(self, action: Callable[[], Awaitable[None]]) -> None:
+        """Runs `action` when a leader is told to stop, within the time that it gives its work under way."""
+        self._last_actions.append(action)
+
     def unsynced(self) -> list[Informer[Any]]:
         return [informer for informer in self._informers if not informer.synced.is_set()]
 
@@ -94,5 +99,6 @@ class Runtime:
     async def stop(self, grace: float = 0) -> None:
         """Takes no new work, gives the work under way `grace` seconds, and then stops the caches."""
         await cancel_all(self._working)
-        await asyncio.gather(*(controller.finish(grace) for controller in self.controllers))
+        last = [asyncio.wait_for(action(), grace) for action in self._last_actions if grace]
+        await asyncio.gather(*last, *(each.finish(grace) for each in self.controllers), return_exceptions=True)
         await cancel_all(self._background)

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from nodeyard.apis import core
-from nodeyard.apis.labels import ALIASES, HOSTNAME, NODEPOOL
-from nodeyard.apis.taints import Taint, is_transient
+from nodeyard.apis.labels import ALIASES, CORDONED_FOR_BATCH, HOSTNAME, NODEPOOL
+from nodeyard.apis.taints import CORDONED, Taint, is_transient
 from nodeyard.scheduling.inputs.amounts import Amounts, amounts_of
 from nodeyard.scheduling.inputs.pods import SchedulingPod
 from nodeyard.scheduling.inputs.selectors import Labels
@@ -15,7 +15,6 @@ from nodeyard.scheduling.inputs.volumes import attachment
 from nodeyard.util.quantity import Resources
 
 _INITIALIZED = "karpenter.sh/initialized"
-_CORDONED = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class ExistingNode(Struct, frozen=True, kw_only=True):
@@ -50,10 +49,12 @@ def existing_node(
     initialized = not managed or own.metadata.labels.get(_INITIALIZED) == "true"
     taints = list(own.taints)
     if own.unschedulable:
-        taints.append(_CORDONED)
+        taints.append(CORDONED)
     sources = [own] if initialized else [expected, own]
     if not initialized:
         shed = {taint.identity for taint in expected.startup_taints}
+        if CORDONED_FOR_BATCH in own.metadata.annotations:
+            shed.add(CORDONED.identity)
         taints = [t for t in (*taints, *expected.taints) if t.identity not in shed and not is_transient(t)]
     drivers = core.read(csi_node, core.CsiNode).spec.drivers if csi_node else []
     labels = {key: value for source in sources for key, value in source.metadata.labels.items()}

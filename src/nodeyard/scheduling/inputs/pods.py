@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from nodeyard.apis import core
 from nodeyard.apis.requirements import Requirement, Requirements
-from nodeyard.apis.taints import Toleration
+from nodeyard.apis.taints import RESERVED_FOR_PODS, Toleration
 from nodeyard.scheduling.inputs import constraints as topology
 from nodeyard.scheduling.inputs.amounts import CPU, MEMORY, Requests, pod_requests
 from nodeyard.scheduling.inputs.constraints import Mark, NodeFilter, NoRequest, TopologyConstraint
@@ -149,7 +149,9 @@ def _shared_requirements(requirements: PodRequirements) -> PodRequirements:
 def _requirements(pod: core.Pod, namespace: str) -> PodRequirements:
     spec, labels = pod.spec, pod.metadata.labels
     terms = (Requirements.of_labels(spec.node_selector) if spec.node_selector else ANY_NODE,)
-    tolerations = tuple(Toleration(t.key, t.operator, t.value, t.effect) for t in spec.tolerations)
+    # The toleration that steered a pod to its node would tell it from the other replicas for no purpose.
+    own = (each for each in spec.tolerations if each.key != RESERVED_FOR_PODS.key)
+    tolerations = tuple(Toleration(t.key, t.operator, t.value, t.effect) for t in own)
     ports = list(topology.host_ports(spec))
     found = [constraint for port in ports for constraint in topology.port_constraints(port)]
     allowed: tuple[Requirements, ...] = terms
