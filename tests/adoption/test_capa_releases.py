@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from nodeyard.manifests.formats.writing import dump_manifests
 from tests.rig.kubernetes.control_plane import ControlPlane
 from tests.rig.providers import needs_providers, provider_file
 
@@ -25,11 +26,16 @@ def cp(tmp_path_factory):
 
 def test_strict_validation(nodeyard, cp, eks):
     eks.add_assortment().add_oddities()
+    reply = eks.aws.admin("eks:DescribeNodegroup", clusterName="demo", nodegroupName="plain")
+    reply["nodegroup"]["nodeRepairConfig"] = {"enabled": True}
+    eks.aws.handlers["eks:DescribeNodegroup"] = lambda call: (
+        {"nodegroup": reply["nodegroup"]} if call.params["nodegroupName"] == "plain" else eks.aws.forward(call)
+    )
     for flags, servers in (((), ["old", "new"]), (("--provider-version", "2.11"), ["new"])):
         pools = [each for each in nodeyard("import", "eks", "demo", *flags).documents if each["kind"] != "MachinePool"]
         assert len(pools) == 11
-        assert ("httpProtocolIpv6" in str(pools)) == bool(flags)
+        assert ("httpProtocolIpv6" in str(pools)) == ("nodeRepairConfig" in str(pools)) == bool(flags)
         for name in servers:
-            text = yaml.dump_all(each | {"apiVersion": f"{name}.example.com/v1beta2"} for each in pools)
+            text = dump_manifests(each | {"apiVersion": f"{name}.example.com/v1beta2"} for each in pools)
             created = cp.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", input=text).stdout
             assert len(created.splitlines()) == len(pools)

@@ -323,6 +323,9 @@ def test_widening(convert, fields, wanted):
     "types, written_by_eks, widen, limit",
     [
         (["m5.large"], None, False, None),
+        (["m5.large", "m5.xlarge"], None, False, 29),
+        (["m5.4xlarge"], None, False, 110),
+        (["m5.24xlarge"], None, False, 250),
         (["m5.large"], 110, False, 110),
         (["m5.large"], 110, True, 110),
         (["m5.4xlarge"], 110, True, None),

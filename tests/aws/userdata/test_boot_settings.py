@@ -116,6 +116,15 @@ def test_what_only_running_would_tell_is_named_and_not_guessed(text, row, word):
     assert [(each.row, word in each.what) for each in read.unread] == [(row, True)]
 
 
+def test_mime_that_cloud_init_takes_and_karpenter_refuses_is_read_and_mended():
+    head = 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="//"\n\n--//\nContent-Type: text/x-shellscript\n'
+    body = f"#!/bin/bash\n{CALL} --kubelet-extra-args --max-pods=9\nmdadm"
+    read = read_text(f"{head}{body}\n--//--\n")
+    assert (read.settings.kubelet, [each.row for each in read.settings.unread]) == ({"maxPods": 9}, [8])
+    assert [part.body for part in mime.read(read.rest, str).content] == [body]
+    assert len(read_boot_settings(head.partition("--")[0] + body).unread) == 1
+
+
 def test_a_comment_says_nothing():
     assert script(f"# {CALL} --kubelet-extra-args --max-pods=1\nls") == from_flags([])
 

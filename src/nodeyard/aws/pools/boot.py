@@ -1,12 +1,12 @@
 """What the user data of a node group's launch templates says about its nodes."""
 
+from nodeyard.aws.managedpools.amitypes import AmiKind
 from nodeyard.aws.pools.nodegroup import LaunchTemplate, NodeGroup
 from nodeyard.aws.userdata.bootsettings import BootSettings, Unread
 from nodeyard.aws.userdata.reading import ReadUserData, decoded, read_text
 from nodeyard.cloudprovider.adoption.description import NodeTaint
 
 EKS_LABELS = "eks.amazonaws.com/"
-_FAMILIES = {"AL2": "AL2", "AL2023": "AL2023", "BOTTLEROCKET": "Bottlerocket"}
 
 
 def read_user_data(group: NodeGroup, template: LaunchTemplate) -> ReadUserData:
@@ -15,7 +15,8 @@ def read_user_data(group: NodeGroup, template: LaunchTemplate) -> ReadUserData:
     text = decoded(template.user_data)
     if text is None:
         return ReadUserData(None, BootSettings(unread=[Unread(0, "what it says, since it is not text")]), None)
-    return read_text(text, _FAMILIES.get(group.image_type.partition("_")[0]))
+    kind = AmiKind.of(group.image_type)
+    return read_text(text, kind.family.name if kind else None)
 
 
 def boot_settings(group: NodeGroup) -> BootSettings:

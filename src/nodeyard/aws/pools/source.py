@@ -44,7 +44,7 @@ class EksSource:
     def describe(self, pool: NodeGroup, settings: Settings) -> PoolDescription:
         from nodeyard.aws.pools.importing.description import describe
 
-        return describe(pool)
+        return describe(pool, settings.vm_memory_overhead_percent)
 
     def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
         from nodeyard.aws.pools.importing.description import planned_disks

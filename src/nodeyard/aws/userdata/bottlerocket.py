@@ -15,6 +15,7 @@ from nodeyard.manifests.formats.toml import TomlError, parse_toml
 FIELD_OF_SETTING = {key: field for field, key in SETTING_OF_FIELD.items()} | {"cluster-dns-ip": "clusterDNS"}
 CLUSTER_SETTINGS = ("cluster-name", "api-server", "cluster-certificate")
 _PODS_DIRECTORIES = {"/var/lib/containerd", "/var/lib/kubelet", "/var/log/pods"}
+_KUBELETS_DIRECTORY = "/var/lib/kubelet"
 
 
 def read_bottlerocket(text: str, settings: BootSettings) -> str | None:
@@ -77,14 +78,13 @@ def _as_kubelet(field: str, value: Any) -> Any:
 
 
 def _take_local_disks(commands: Json, text: str, settings: BootSettings) -> None:
-    """Take a command that does just what Karpenter's own does for RAID0."""
+    """Take a command that does no more than Karpenter's own for RAID0, and gives the disks to the kubelet."""
     for name, command in list(commands.items()):
         steps = storage_steps(command)
         if not steps or command.get("mode") not in ("always", "once"):
             continue
-        binds_pods = steps[-1] == ["bind"] or (
-            steps[-1][:2] == ["bind", "--dirs"] and {*steps[-1][2:]} == _PODS_DIRECTORIES
-        )
+        directories = set(steps[-1][2:]) if steps[-1][:2] == ["bind", "--dirs"] else set()
+        binds_pods = steps[-1] == ["bind"] or {_KUBELETS_DIRECTORY} <= directories <= _PODS_DIRECTORIES
         if steps[:-1] == [["init"]] and binds_pods and len(command["commands"]) == len(steps):
             settings.raid0 = True
             del commands[name]

@@ -59,10 +59,32 @@ def read_text(text: str, family: str | None = None) -> ReadUserData:
             rest = read_bottlerocket(text, settings)
             return ReadUserData(text, settings, rest, "Bottlerocket")
     read = mime.read(text, _bare_type)
-    if read.problems:
-        settings.unread.append(Unread(read.problems[0].row, f"what it says, since {read.problems[0].message}"))
-        return ReadUserData(text, settings, text)
-    return _read_parts(text, list(read.content), is_mime, family)
+    if not read.problems:
+        return _read_parts(text, list(read.content), is_mime, family)
+    if parts := _as_cloud_init_reads(text):
+        # Karpenter refuses the text as it stands, so it is written anew.
+        found = _read_parts(mime.archive(parts), parts, is_mime, family)
+        return ReadUserData(text, found.settings, found.rest, found.family)
+    settings.unread.append(Unread(read.problems[0].row, f"what it says, since {read.problems[0].message}"))
+    return ReadUserData(text, settings, text)
+
+
+def _as_cloud_init_reads(text: str) -> list[mime.Part]:
+    """cloud-init uses `email`, which does without the blank line after a part's headers and the closing boundary."""
+    import email
+
+    text, parts, position = text.replace("\r", ""), [], 0
+    try:
+        messages = list(email.message_from_string(text).walk())
+    except RecursionError:
+        return []
+    for message in messages:
+        body = message.get_payload()
+        if isinstance(body, str) and message.get_content_maintype() != "multipart" and "Content-Type" in message:
+            position = max(text.find(body, position), position)
+            headers = tuple((name, str(value)) for name, value in message.items())
+            parts.append(mime.Part(headers, body, text.count("\n", 0, position) + 1))
+    return parts
 
 
 def _bare_type(text: str) -> str:

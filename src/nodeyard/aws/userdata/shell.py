@@ -89,7 +89,7 @@ class _Reader:
             elif operator := self._take(_OPERATOR):
                 return operator[0]
             elif (not command.words or command.words[0] in _DECLARING) and (name := self._take(_ASSIGNMENT)):
-                earlier = self._variables.get(name[1], "") if name[2] else ""
+                earlier = self._value(name[1], "") if name[2] else ""
                 command.assigned[name[1]] = earlier + "".join(self._word(splits=False))
             else:
                 self._add_words(command, self._word(splits=True))
@@ -164,12 +164,14 @@ class _Reader:
         self._at += 1
         return "".join(pieces)
 
+    def _value(self, name: str, if_unset: str) -> str:
+        value = self._variables.get(name, if_unset)
+        self._expanded += len(value)
+        return value if self._expanded <= _MOST_EXPANDED else AT_BOOT
+
     def _expansion(self) -> str:
         if variable := self._take(_VARIABLE):
-            value = self._variables.get(variable[1] or variable[2] or "", AT_BOOT)
-            self._expanded += len(value)
-            if self._expanded > _MOST_EXPANDED:
-                return AT_BOOT
+            value = self._value(variable[1] or variable[2] or "", AT_BOOT)
             return AT_BOOT if not value and variable[0].endswith("}") and ":" in variable[0] else value
         start = self._at
         if self._text[self._at] == "`":

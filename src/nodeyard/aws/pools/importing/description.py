@@ -1,12 +1,16 @@
 """A node group as the old side of a comparison, and the disks of the new side."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 
 from nodeyard.apis.unstructured import dig
 from nodeyard.aws.catalogue import catalogue_facts
 from nodeyard.aws.facts import TypeFacts
-from nodeyard.aws.pools.boot import EKS_LABELS, boot_settings, node_labels, node_taints
+from nodeyard.aws.families.table import FAMILIES
+from nodeyard.aws.managedpools.amitypes import AmiKind
+from nodeyard.aws.managedpools.sizing import node_size
+from nodeyard.aws.pools.boot import EKS_LABELS, boot_settings, node_labels, node_taints, read_user_data
 from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup, Volume
 from nodeyard.aws.pools.replies import volumes_of
 from nodeyard.aws.userdata.bootsettings import BootSettings
@@ -16,13 +20,13 @@ from nodeyard.model.plan import PoolPlan
 _GOING = ("DELETING", "DELETE_FAILED", "CREATE_FAILED")
 
 
-def describe(group: NodeGroup) -> PoolDescription:
+def describe(group: NodeGroup, memory_overhead: float) -> PoolDescription:
     settings = boot_settings(group)
     return PoolDescription(
         node_label=(f"{EKS_LABELS}nodegroup", group.name),
         capacity_type=CAPACITY_TYPES.get(group.capacity_type, group.capacity_type),
         nodes=0 if group.status in _GOING else group.desired_size or 0,
-        sizes=node_sizes(group, settings),
+        sizes=node_sizes(group, settings, memory_overhead),
         labels=node_labels(group, settings),
         taints=tuple(node_taints(group, settings)),
         disks=_disks(volumes_in_use(group)),
@@ -30,8 +34,16 @@ def describe(group: NodeGroup) -> PoolDescription:
     )
 
 
-def node_sizes(group: NodeGroup, settings: BootSettings) -> tuple[NodeSize, ...]:
-    return tuple(map(NodeSize, group.instance_types))
+def node_sizes(group: NodeGroup, settings: BootSettings, memory_overhead: float = 0) -> tuple[NodeSize, ...]:
+    family = FAMILIES.get(read_user_data(group, group.own).family or "")
+    sized = replace(group, template=replace(group.own, volumes=volumes_in_use(group)))
+    allocatable = {
+        facts.name: node_size(
+            sized, facts, settings.kubelet, _types(), memory_overhead, family=family, raid0=settings.raid0
+        )[1]
+        for facts in catalogue_types(group)
+    }
+    return tuple(NodeSize(name, allocatable.get(name)) for name in group.instance_types)
 
 
 def catalogue_types(group: NodeGroup) -> list[TypeFacts]:
@@ -54,9 +66,8 @@ def volumes_in_use(group: NodeGroup) -> tuple[Volume, ...]:
 
 def pods_device(group: NodeGroup) -> str:
     """Return the device that a group's `diskSize` is for."""
-    if group.image_type.startswith("WINDOWS"):
-        return "/dev/sda1"
-    return "/dev/xvdb" if group.image_type.startswith("BOTTLEROCKET") else "/dev/xvda"
+    kind = AmiKind.of(group.image_type)
+    return (kind and kind.family.pods_device) or "/dev/xvda"
 
 
 def planned_disks(plan: PoolPlan) -> tuple[Disk, ...]:

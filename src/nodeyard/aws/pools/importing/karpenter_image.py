@@ -9,18 +9,11 @@ from nodeyard.aws.catalogue import catalogue_facts
 from nodeyard.aws.families.family import Variant
 from nodeyard.aws.families.table import FAMILIES
 from nodeyard.aws.instancetype.instancetypes import type_labels
+from nodeyard.aws.managedpools.amitypes import AmiKind
 from nodeyard.aws.pools.boot import read_user_data
 from nodeyard.aws.pools.nodegroup import NodeGroup
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 
-_FAMILIES = {
-    "AL2023_": "AL2023",
-    "AL2_": "AL2",
-    "BOTTLEROCKET_": "Bottlerocket",
-    **{f"WINDOWS_{edition}_{year}_": f"Windows{year}" for edition in ("CORE", "FULL") for year in (2019, 2022, 2025)},
-    "CUSTOM": "Custom",
-}
-_VARIANTS: dict[str, Variant] = {"NVIDIA": "nvidia", "GPU": "nvidia", "NEURON": "neuron"}
 _ACCELERATED_SERIES = ("g", "p", "dl", "inf", "trn")
 
 
@@ -34,7 +27,8 @@ class Image:
 def image_of(node_group: NodeGroup, warnings: ConversionWarnings) -> Image | None:
     """Return None, and report the node group as skipped, if no selector can name the image."""
     kind = node_group.image_type
-    family = next((family for start, family in _FAMILIES.items() if kind.startswith(start)), None)
+    known = AmiKind.of(kind)
+    family = known.family.name if known else "Custom" if kind == "CUSTOM" else None
     if family is None:
         warnings.skipped("amiType", f"Karpenter has no image family for {kind}")
         return None
@@ -110,7 +104,7 @@ def _alias_mismatch(node_group: NodeGroup, family: str) -> str | None:
     own, clusters = node_group.version, node_group.cluster.version
     if own and clusters and own != clusters:
         return f"the group runs Kubernetes {own} and the cluster {clusters}"
-    variant = next((variant for word, variant in _VARIANTS.items() if word in node_group.image_type), "standard")
+    variant = known.variant if (known := AmiKind.of(node_group.image_type)) else "standard"
     # One image may serve several variants, and one that names none serves them all.
     in_use = [
         image
