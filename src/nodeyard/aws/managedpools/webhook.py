@@ -19,7 +19,7 @@ from nodeyard.util.duration import parse_duration
 from nodeyard.util.wording import quoted
 
 _TAG_TEXT = re.compile(r"[\w \t\n\f\r.:=+@/-]*", re.ASCII)
-_MOST_TAGS, _LONGEST_KEY, _LONGEST_VALUE = 50, 128, 256
+MOST_TAGS, _LONGEST_KEY, _LONGEST_VALUE = 50, 128, 256
 _HEARTBEATS = timedelta(seconds=30), timedelta(hours=48)
 
 
@@ -67,18 +67,20 @@ def _conflicts(pool: CapaPool) -> Iterator[Problem]:
 
 def _tags(pool: CapaPool) -> Iterator[Problem]:
     tags, at = pool.spec.additional_tags, ("spec", "additionalTags")
-    if len(tags) > _MOST_TAGS:
-        yield Problem(at, f"there are {len(tags)} tags, and may be {_MOST_TAGS}", "remove some", NODE_GROUP_TAGS)
+    if len(tags) > MOST_TAGS:
+        yield Problem(at, f"there are {len(tags)} tags, and may be {MOST_TAGS}", "remove some", NODE_GROUP_TAGS)
     for key, value in tags.items():
-        if not 0 < len(key) <= _LONGEST_KEY or len(value) > _LONGEST_VALUE:
-            cause = f"must have a key of 1 to {_LONGEST_KEY} characters, and a value of at most {_LONGEST_VALUE}"
-        elif key.startswith("aws:"):
-            cause = "starts with aws:, which is reserved"
-        elif not _TAG_TEXT.fullmatch(key + value):
-            cause = "may hold only ASCII letters, digits, white space and _.:/=+-@"
-        else:
-            continue
-        yield Problem((*at, key), f"the tag {quoted(key)} {cause}", "change or remove it", NODE_GROUP_TAGS)
+        if cause := tag_problem(key, value):
+            yield Problem((*at, key), f"the tag {quoted(key)} {cause}", "change or remove it", NODE_GROUP_TAGS)
+
+
+def tag_problem(key: str, value: str) -> str | None:
+    """Say why the webhook refuses a tag, in words that follow its name."""
+    if not 0 < len(key) <= _LONGEST_KEY or len(value) > _LONGEST_VALUE:
+        return f"must have a key of 1 to {_LONGEST_KEY} characters, and a value of at most {_LONGEST_VALUE}"
+    if key.startswith("aws:"):
+        return "starts with aws:, which is reserved"
+    return None if _TAG_TEXT.fullmatch(key + value) else "may hold only ASCII letters, digits, white space and _.:/=+-@"
 
 
 def _hook_problems(hook: LifecycleHook) -> Iterator[tuple[str, str, str]]:

@@ -1,8 +1,10 @@
 """A node group as a MachinePool and a paused AWSManagedMachinePool."""
 
-import re
+from typing import get_args
 
 from nodeyard.apis.unstructured import Json, dig
+from nodeyard.aws.managedpools.schema import AmiType
+from nodeyard.aws.managedpools.webhook import MOST_TAGS, tag_problem
 from nodeyard.aws.pools.importing.clusterapi_template import if_released, launch_template
 from nodeyard.aws.pools.importing.uncarried import (
     GROUP_DEFAULTS,
@@ -20,32 +22,6 @@ from nodeyard.cloudprovider.adoption.objectnames import name_by_kind
 from nodeyard.cloudprovider.adoption.source import ClusterApiOptions, Converted
 
 KIND = "AWSManagedMachinePool"
-IMAGE_TYPES = frozenset(
-    [
-        "CUSTOM",
-        "AL2_x86_64",
-        "AL2_x86_64_GPU",
-        "AL2_ARM_64",
-        "AL2023_x86_64_STANDARD",
-        "AL2023_ARM_64_STANDARD",
-        "AL2023_x86_64_NEURON",
-        "AL2023_x86_64_NVIDIA",
-        "AL2023_ARM_64_NVIDIA",
-        "BOTTLEROCKET_x86_64",
-        "BOTTLEROCKET_ARM_64",
-        "BOTTLEROCKET_x86_64_FIPS",
-        "BOTTLEROCKET_ARM_64_FIPS",
-        "BOTTLEROCKET_x86_64_NVIDIA",
-        "BOTTLEROCKET_ARM_64_NVIDIA",
-        "WINDOWS_CORE_2019_x86_64",
-        "WINDOWS_FULL_2019_x86_64",
-        "WINDOWS_CORE_2022_x86_64",
-        "WINDOWS_FULL_2022_x86_64",
-    ]
-)
-# The provider's webhook takes these tags, as `api/v1beta2/tags.go` of kubernetes-sigs/cluster-api-provider-aws has it.
-_TAG_KEY, _TAG_VALUE = (re.compile(rf"[A-Za-z0-9 \t\n\f\r_.:=+@/-]{length}") for length in ("{1,128}", "{0,256}"))
-_MOST_TAGS = 50
 _READY = ("ACTIVE", "UPDATING", "DEGRADED")
 _EFFECTS = {"NoSchedule": "no-schedule", "NoExecute": "no-execute", "PreferNoSchedule": "prefer-no-schedule"}
 
@@ -133,19 +109,19 @@ def _tags(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
         field = f"tags[{key}]" if key in node_group.tags else f"autoScalingGroup.Tags[{key}]"
         if propagated.get(key, value) != value:
             warnings.dropped(f"autoScalingGroup.Tags[{key}]", "the node group has this tag with another value")
-        if not (_TAG_KEY.fullmatch(key) and _TAG_VALUE.fullmatch(value)):
-            warnings.dropped(
-                field, "the provider takes only ASCII letters, digits, spaces and _ . : / = + - @ in a tag"
-            )
-        elif len(kept) == _MOST_TAGS:
-            warnings.dropped(field, f"the provider takes at most {_MOST_TAGS} tags")
-        elif not key.startswith("aws:"):
+        if key.startswith("aws:"):
+            continue
+        if cause := tag_problem(key, value):
+            warnings.dropped(field, f"for the provider's webhook, a tag {cause}")
+        elif len(kept) == MOST_TAGS:
+            warnings.dropped(field, f"the provider takes at most {MOST_TAGS} tags")
+        else:
             kept[key] = value
     return kept
 
 
 def _image(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
-    if node_group.image_type not in IMAGE_TYPES:
+    if node_group.image_type not in get_args(AmiType):
         warnings.differs(
             "amiType", f"an {KIND} does not know the image type {node_group.image_type}, so CUSTOM is written"
         )

@@ -68,11 +68,11 @@ def _pod_limit(
     """Return the group's pod limit, or None where Karpenter comes to the same by itself."""
     if "maxPods" in own.kubelet:
         return int(own.kubelet["maxPods"])
+    # podsPerCore is carried as it is, and so is no part of this limit.
+    sizes = node_sizes(group, BootSettings(kubelet={"maxPods": settings.kubelet.get("maxPods")}))
     default = FAMILIES[family].default_pods
     karpenters = {each.name: default or address_limited_pods(each) for each in catalogue_types(group)}
-    old = {
-        size.instance_type: size.allocatable["pods"].value for size in node_sizes(group, settings) if size.allocatable
-    }
+    old = {size.instance_type: size.allocatable["pods"].value for size in sizes if size.allocatable}
     limit: int | None = settings.kubelet.get("maxPods") or min(old.values(), default=None)
     if len(karpenters) < len(group.instance_types) and "maxPods" not in settings.kubelet:
         message = "the group's pod limit is unknown, since the catalogue lacks one of its instance types"
