@@ -125,3 +125,25 @@ def test_what_the_cluster_sets_for_its_nodes_is_carried_or_said_once(nodeyard, a
     assert {spec["disruption"]["consolidateAfter"] for spec in run.specs("NodePool").values()} == {"25m"}
     for words in ("NODE_OSDISK_DISKENCRYPTIONSET_ID", "autoScalerProfile.", "autoScalerProfile.expander", "HTTP proxy"):
         assert run.stderr.count(words) == 1
+
+
+def test_a_pool_that_cannot_be_read_stops_no_other(nodeyard, arm):
+    arm.add(sample.agent_pool("broken", maxPods="many"))
+    run = nodeyard(*IMPORT, status=3)
+    assert list(run.specs("MachinePool")) == ["demo-system"]
+    assert "agentpool/broken: the pool could not be read" in run.stderr
+    nodeyard(*IMPORT, "--skip-pool", "broken")
+
+
+def test_the_old_nodes_stand_beside_the_new_and_the_system_pool_stays(nodeyard, arm):
+    arm.get(sample.CLUSTER_ID)["properties"]["diskEncryptionSetID"] = f"{sample.ROOT}/sets/own"
+    arm.add(sample.agent_pool("web", maxPods=30, enableEncryptionAtHost=True))
+    run = nodeyard(*IMPORT, "--to", "karpenter", "--widen")
+    assert list(run.specs("NodePool")) == ["web"]
+    said = " ".join(run.stderr.split())
+    # Of 14.8 GiB, AKS keeps 20 MiB a pod, 50 and 100 more; Karpenter 2,662 MiB and 750 more.
+    assert "old 30 pods, 3860m CPU, 14.1Gi memory" in said
+    assert "new 30 pods, 3860m CPU, 11.5Gi memory" in said
+    assert "new os 128Gi key own; host cache encrypted" in said
+    listed = " ".join(nodeyard(*IMPORT, "--to", "karpenter").stderr.split())
+    assert "both os 128Gi Managed key own; host cache encrypted" in listed

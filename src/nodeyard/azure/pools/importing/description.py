@@ -1,7 +1,9 @@
 """An agent pool's nodes, and the disks of the nodes that replace them, as `import` compares them."""
 
 from nodeyard.apis.labels import ON_DEMAND, SPOT
+from nodeyard.azure.bootstrap.node import NodeParameters
 from nodeyard.azure.cluster import ASSUMED_NETWORK, DEFAULT_VERSION
+from nodeyard.azure.instancetype.sizenames import has_no_local_disk
 from nodeyard.azure.labels import AKS
 from nodeyard.azure.pools.agentpool import AgentPool
 from nodeyard.azure.pools.importing.vmsizes import known_size
@@ -45,9 +47,15 @@ def planned_disks(plan: PoolPlan) -> tuple[Disk, ...]:
     nodes = [launch.node for launch in plan.launches if isinstance(launch, VmSizeLaunch)]
     if not nodes:
         return ()
-    types = {{MANAGED: "Managed", UNKNOWN_DISK: None}.get(node.disk, "Ephemeral") for node in nodes}
+    types = set(map(_disk_type, nodes))
     spec, key = nodes[0].context.node_class.spec, nodes[0].context.cluster.disk_encryption_set
     return _disks(spec.os_disk_size_gb, types.pop() if len(types) == 1 else None, key, at_host=spec.encrypts_at_host)
+
+
+def _disk_type(node: NodeParameters) -> str | None:
+    if node.disk == MANAGED or has_no_local_disk(node.vm_size.name):
+        return "Managed"
+    return None if node.disk == UNKNOWN_DISK else "Ephemeral"
 
 
 def _disks(size_gib: int | None, disk_type: str | None, key: str | None, *, at_host: bool) -> tuple[Disk, ...]:
