@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rig.aws.wire import AwsError
 from tests.rig.azure import sample
 from tests.rig.crossplane import AZURE, EARLIER, fnv1, request
 
@@ -157,6 +158,13 @@ def test_a_pool_that_cannot_be_read_keeps_its_objects_and_stops_no_other(crosspl
         "it has no Objects yet",
         "its Objects are kept as they are",
     ]
+
+
+def test_a_group_whose_launch_template_was_deleted_keeps_its_objects(crossplane, aws, existing):
+    aws.fail(AwsError("InvalidLaunchTemplateId.NotFound"), "DescribeLaunchTemplateVersions", times=None)
+    reply = crossplane.run(request(observed={"cluster": EARLIER} | existing))
+    assert (reply.fatal, reply.added) == ([], existing)
+    assert any(each.startswith("nodegroup/custom") and each.endswith("kept as they are") for each in reply.warnings)
 
 
 def test_the_observed_order_of_subnets_is_kept(crossplane, existing):
