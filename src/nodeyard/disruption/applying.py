@@ -8,7 +8,6 @@ costs little even on thousands of nodes. Read `scheduling.binding` and then `dis
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
-from itertools import count
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +17,8 @@ from nodeyard.disruption.blockers import DisruptionHistory
 from nodeyard.disruption.candidates import DisruptionCandidates
 from nodeyard.disruption.commands import Command
 from nodeyard.disruption.methods import Methods
-from nodeyard.scheduling.binding import bind
+from nodeyard.disruption.rebinding import joined
+from nodeyard.scheduling.binding import bind, bind_successors
 from nodeyard.scheduling.inputs.amounts import PODS
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.pods import ANY_NODE, PodRequirements, SchedulingPod
@@ -33,8 +33,6 @@ from nodeyard.state.statenode import StateNode
 # Binding and launching take turns at most this many times for one set of pods.
 _MOST_ROUNDS = 50
 _UNBOUND = "the autoscaler plans a node for it, but kube-scheduler would not bind it there"
-# kube-scheduler spreads the pods of these kinds of owner even if they ask for no spread.
-_SPREAD_OWNERS = ("/replicasets/", "/statefulsets/", "/replicationcontrollers/")
 _ANY_POD = SchedulingPod(
     "", "", {}, PodRequirements(((PODS, 1),), (ANY_NODE,), (), (Toleration("", "Exists", "", ""),), (), (), None)
 )
@@ -84,7 +82,7 @@ def apply(state: ClusterState, command: Command) -> ClusterState:
     """Pods that were pending before the command stay so. `provision` tries them again."""
     step = _Step(state, [candidate.name for candidate in command.candidates])
     step.launch([node for planned in command.planned_claims for node in _nodes_of(planned, state)])
-    pending = step.place(command.pods)
+    pending = step.place(step.drain(command))
     return step.finish([*state.pending, *pending], () if command.reason == "Drifted" else command.pods)
 
 
@@ -98,6 +96,10 @@ def _nodes_of(planned: PlannedNodeClaim, state: ClusterState) -> Sequence[NewNod
     return Scheduler([plan], snapshot.well_known, None, snapshot.settings).karpenter([_ANY_POD]).nodes
 
 
+def _replicas(pods: Mapping[SchedulingPod, StatePod]) -> set[SchedulingPod]:
+    return {key for key, pod in pods.items() if pod.is_replica}
+
+
 class _Step:
     """Collects the changes that lead from one state to the next."""
 
@@ -105,21 +107,24 @@ class _Step:
         self._state, self._removed = state, removed
         self._snapshot = state.candidates.snapshot
         self._cluster: ClusterIndex = state.candidates.provisioner.cluster
-        if removed:
-            self._cluster = self._cluster.after(removed)
         self._launched: dict[str, NewNode] = {}
         self._bound: dict[str, list[StatePod]] = {}
 
     def launch(self, nodes: Sequence[NewNode]) -> None:
         if not nodes:
             return
-        numbers, existing = count(self._cluster.size + 1), []
-        for node in nodes:
-            names = (f"{node.pool}-new-{number}" for number in numbers)
-            name = next(name for name in names if name not in self._state.candidates.nodes)
-            self._launched[name] = node
-            existing.append(replace(node.as_existing(name), pods=(), initialized=True))
+        existing = joined(nodes, self._state.candidates.nodes, self._cluster.size)
+        self._launched |= {each.name: node for each, node in zip(existing, nodes, strict=True)}
         self._cluster = self._cluster.after(launched=existing)
+
+    def drain(self, command: Command) -> Sequence[StatePod]:
+        """Removes the nodes, and returns their pods but for those that are bound while the steps are evicted."""
+        waiting = {pending_pod(pod).for_scheduler(): pod for step in command.steps for pod in step}
+        evicted = {key: pod.node or "" for key, pod in waiting.items()}
+        bound = bind_successors(self._cluster, self._removed, evicted, _replicas(waiting))
+        self._cluster = self._cluster.after(self._removed, bound=bound)
+        self._note(bound, waiting)
+        return list(waiting.values()) if command.steps else command.pods
 
     def place(self, pods: Sequence[StatePod]) -> list[PendingPod]:
         """Binds the pods, launches nodes for those that are left, and so on. Returns the pods that get no node."""
@@ -140,10 +145,11 @@ class _Step:
         return [PendingPod(pending_pod(pod), reasons.get(key, _UNBOUND)) for key, pod in waiting.items()]
 
     def _bind(self, waiting: dict[SchedulingPod, StatePod]) -> None:
-        spread = {key for key, pod in waiting.items() if any(kind in pod.owner for kind in _SPREAD_OWNERS)}
-        bound = bind(self._cluster, list(waiting), spread)
-        if bound:
+        if bound := bind(self._cluster, list(waiting), _replicas(waiting)):
             self._cluster = self._cluster.after(bound=bound)
+            self._note(bound, waiting)
+
+    def _note(self, bound: Mapping[str, Sequence[SchedulingPod]], waiting: dict[SchedulingPod, StatePod]) -> None:
         for name, pods in bound.items():
             self._bound.setdefault(name, []).extend(bound_pod(waiting.pop(p), name, self._snapshot.now) for p in pods)
 

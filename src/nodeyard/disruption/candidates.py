@@ -32,6 +32,7 @@ from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.nodes import ExistingNode
 from nodeyard.scheduling.inputs.pods import SchedulingPod as ScheduledPod
 from nodeyard.scheduling.inputs.rows import only_row, union
+from nodeyard.scheduling.newnodes import NewNode
 from nodeyard.scheduling.scheduler import Schedule, Scheduler
 from nodeyard.state.plannedclaims import PlannedNodeClaim
 from nodeyard.state.schedulingstate import SchedulingState
@@ -175,14 +176,14 @@ class DisruptionCandidates:
         return self.provisioner.among(cluster.taking_only(takers if existing else 0))
 
     def planned_claims(
-        self, schedule: Schedule, candidates: Sequence[Candidate]
+        self, nodes: Sequence[NewNode], candidates: Sequence[Candidate]
     ) -> tuple[PlannedNodeClaim, ...] | None:
-        """Returns the schedule's new nodes, or None unless all of them may be created now."""
+        """Returns a schedule's new nodes, or None unless all of them may be created now."""
         pods = {pod.key: pod for candidate in candidates for pod in candidate.pods}
         planned_claims = self.scheduling.planned_claims(
-            schedule.nodes, pods, self._marked_for_deletion | {each.name for each in candidates}
+            nodes, pods, self._marked_for_deletion | {each.name for each in candidates}
         )
-        return planned_claims if len(planned_claims) == len(schedule.nodes) else None
+        return planned_claims if len(planned_claims) == len(nodes) else None
 
     def _with_waiting_pods(self) -> tuple[list[ExistingNode], set[str]]:
         scheduling, snapshot, marked_for_deletion = self.scheduling, self.snapshot, self._marked_for_deletion

@@ -1,5 +1,7 @@
 """A disruption command names nodes to remove voluntarily, and the NodeClaims that must be ready before they go."""
 
+from typing import TypeAlias
+
 from msgspec import Struct
 
 from nodeyard.apis.budgets import Reason
@@ -10,6 +12,9 @@ from nodeyard.model.instancetypes import HOURS_A_MONTH
 from nodeyard.state.plannedclaims import PlannedNodeClaim, describe_planned_claims
 from nodeyard.state.pods import StatePod
 from nodeyard.util.wording import count, some
+
+# The pods of one step are evicted together, and the next step waits for their successors to be scheduled.
+EvictionSteps: TypeAlias = tuple[tuple[StatePod, ...], ...]
 
 
 class Candidate(Struct, frozen=True, eq=False):
@@ -34,6 +39,10 @@ class Command(Struct, frozen=True):
     reason: Reason
     candidates: tuple[Candidate, ...]
     planned_claims: tuple[PlannedNodeClaim, ...] = ()
+    # Without these, the pods are evicted all at once.
+    steps: EvictionSteps = ()
+    # This is the mean price of the nodes that pods would need which kube-scheduler leaves over.
+    shortfall: float = 0.0
 
     @property
     def pods(self) -> list[StatePod]:
@@ -41,10 +50,12 @@ class Command(Struct, frozen=True):
 
     @property
     def saving(self) -> float:
-        """The saving is for one hour, and counts the prices that are known."""
-        return sum(each.price or 0 for each in self.candidates) - sum(
-            planned.price or 0 for planned in self.planned_claims
-        )
+        """The saving is for one hour once the evicted pods are bound, and counts the prices that are known."""
+        return sum(each.price or 0 for each in self.candidates) - self.launch_price - self.shortfall
+
+    @property
+    def launch_price(self) -> float:
+        return sum(planned.price or 0 for planned in self.planned_claims)
 
     @property
     def decision(self) -> str:

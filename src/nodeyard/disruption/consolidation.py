@@ -3,38 +3,37 @@
 Empty nodes need no search. For the rest, each candidate is first tried alone with first fit, which is quick, starting
 with the highest price for each pod evicted. Groups are then packed by price: the candidates that could go alone, and
 all whose pods can move, each halved repeatedly. If nothing is found, the most expensive nodes are tried for a split
-into several cheaper ones. The command that exceeds its minimum savings by the most wins. The search is bounded by a
-count of steps and not by a timeout, so one cluster always gives one answer. What an earlier search found is not
-simulated again while it holds; `disruption.memory` decides that. Packing by price is slow, so on a large cluster only
-the first search, and then one an hour, packs all of those groups.
+into several cheaper ones. These proposals are checked against the model of binding, the most promising first. Pods that
+one command moves may be moved again by the next, so the best command is then improved by adding, dropping and swapping
+nodes. The search is bounded by a count of steps and not by a timeout, so one cluster always gives one answer. What an
+earlier search found is not simulated again while it holds; `disruption.memory` decides that. Packing by price is slow,
+so on a large cluster only the first search, and then one an hour, packs all of those groups.
 
 This is nodeyard's own search, which can replace nodes with several new ones. Karpenter's is predicted in
-`disruption.karpenter`, and the spot-to-spot rule is the same in both. Read `disruption.savings`
-next for the minimum savings and for how a replacement's price is capped.
+`disruption.karpenter`, and the spot-to-spot rule is the same in both. Read `disruption.proposals` next.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
 
-from msgspec.structs import replace
-
-from nodeyard.apis.labels import SPOT
 from nodeyard.disruption.blockers import Blocker
-from nodeyard.disruption.candidates import UNCONSOLIDATABLE, DisruptionCandidates, place_pods, unschedulable_reason
-from nodeyard.disruption.commands import Candidate, Command, dollars
-from nodeyard.disruption.savings import SPOT_CHOICE, MinimumSavings, Thresholds, capped
-from nodeyard.scheduling.scheduler import Schedule, Scheduler
-from nodeyard.util.wording import count
+from nodeyard.disruption.candidates import UNCONSOLIDATABLE, DisruptionCandidates
+from nodeyard.disruption.commands import Candidate, Command
+from nodeyard.disruption.proposals import Proposal, Proposer
+from nodeyard.disruption.rebinding import rank_of
+from nodeyard.disruption.savings import Thresholds
 
 _MAX_NODES_PER_COMMAND = 100
 # At most this many nodes are tried for a split into several cheaper ones.
 _MOST_SPLITS = 20
 # Up to this many candidates every search is thorough. With more, most searches pack one group at most.
 _ALWAYS_THOROUGH, _FEW = 50, 8
-# A command must exceed its minimum savings by more than the rounding error of sums of prices.
-_ROUNDING = 1e-9
+# A command is improved only among this many candidates or fewer, and until this many pods have been simulated for it.
+_MOST_IMPROVED, _IMPROVING_PODS = 200, 20_000
+# To rank commands, an eviction costs this share of the mean price of a pod, and a launch as much as so many evictions.
+_EVICTION_SHARE, _EVICTIONS_A_LAUNCH = 0.1, 2
+# Replacements run beside the nodes that they replace. Beyond this share of the cluster's price, they count against it.
+_OVERLAP, _OVERLAP_WEIGHT = 0.08, 0.5
 
 
 def delete_empty(candidate_set: DisruptionCandidates) -> Command | None:
@@ -66,100 +65,60 @@ def confirm(command: Command, candidate_set: DisruptionCandidates, thresholds: T
 class _Search:
     def __init__(self, candidate_set: DisruptionCandidates, thresholds: Thresholds) -> None:
         self._candidate_set, self._memory = candidate_set, candidate_set.memory
-        self._minimum_savings = MinimumSavings(thresholds, candidate_set.candidates)
-
-    @cached_property
-    def _scheduler(self) -> Scheduler:
-        return self._candidate_set.scheduler(busy=False)
+        self._proposer = Proposer(candidate_set, thresholds)
 
     def best(self) -> Command | None:
-        """Returns the command that exceeds its minimum savings by the most."""
         candidates = self._candidate_set.in_open_pools("Underutilized", self._candidate_set.eligible["Underutilized"])
         candidates.sort(key=lambda each: (-(each.price or 0) / (1 + each.eviction_cost), each.name))
         self._memory.is_behind = False
         if not candidates:
             return None
-        self._memory.observe(self._scheduler, self._candidate_set.snapshot.now)
+        self._memory.observe(self._proposer.scheduler, self._candidate_set.snapshot.now)
         is_thorough = len(candidates) <= _ALWAYS_THOROUGH or self._memory.take_thorough_turn()
         singles, stuck = self._one_by_one(candidates, is_thorough)
         movable = [candidate for candidate in candidates if candidate not in stuck]
         leading = self._candidate_set.within_budgets("Underutilized", movable)[:_MAX_NODES_PER_COMMAND]
         splits = [[each] for each in sorted(movable, key=lambda each: -(each.price or 0))[:_MOST_SPLITS]]
         if singles:
-            commands = [*singles, *self._improved(singles, leading, is_thorough)]
+            # A large cluster may never run out of single nodes, and so would never have its groups packed.
+            also_packed = leading if is_thorough and len(candidates) > _ALWAYS_THOROUGH else []
+            command = self._best_of([*singles, *self._groups_of(singles, also_packed, is_thorough)])
+            self._memory.is_behind |= command is None
         elif is_thorough:
-            commands = self._by_price(list(_halves(leading))) or self._by_price(splits)
+            command = self._by_price(list(_halves(leading))) or self._by_price(splits)
         else:
-            commands = self._by_price([*_halves(leading[:_FEW]), *splits], most=1)
-        return max(commands, key=self._surplus, default=None)
-
-    def _improved(
-        self, singles: Sequence[Command], leading: Sequence[Candidate], is_thorough: bool
-    ) -> Iterator[Command]:
-        """Yields commands from packing by price, which may beat first fit for one node and can take many at once."""
-        alone = [command.candidates[0] for command in singles]
-        if is_thorough:
-            groups = [*_halves(alone), *_halves(leading), max(singles, key=self._surplus).candidates]
-            yield from filter(None, map(self._together, groups))
-            return
-        # Nodes that can each go alone may all count on the same room. First fit shows quickly how many can go together.
-        promising = list(takewhile(self._saves_by_first_fit, reversed(list(_halves(alone)))))
-        yield from filter(None, map(self._together, promising[-1:]))
-
-    def _saves_by_first_fit(self, group: Sequence[Candidate]) -> bool:
-        self._memory.spend(group)
-        schedule = place_pods(self._scheduler, group, by_price=False)
-        return not schedule.unschedulable_pods and _saving(group, schedule) > self._minimum_savings.of(group)
+            command = self._by_price([*_halves(leading[:_FEW]), *splits], most=1)
+        return self._improved(command, movable) if command and len(candidates) <= _MOST_IMPROVED else command
 
     def explain(self, candidate: Candidate) -> Blocker | None:
-        self._memory.observe(self._scheduler, self._candidate_set.snapshot.now)
+        self._memory.observe(self._proposer.scheduler, self._candidate_set.snapshot.now)
         known = self._memory.recall("first-fit", [candidate])
-        result = known.blocker if known else self._first_fit(candidate)
+        if known:
+            return known.blocker
+        proposal = self._alone(candidate)
+        result = proposal if isinstance(proposal, Blocker) else self._proposer.command(proposal)
         return result if isinstance(result, Blocker) else None
 
     def again(self, group: Sequence[Candidate], most_new: int) -> Command | None:
-        command = self._together(group)
-        if len(group) == 1 and (command is None or len(command.planned_claims) > most_new):
-            result = self._first_fit(group[0])
-            command = result if isinstance(result, Command) else None
-        return command if command and len(command.planned_claims) <= most_new else None
+        proposals = [self._proposer.first_fit(group)]
+        results = [self._proposer.command(each) for each in proposals if isinstance(each, Proposal)]
+        if most_new and (packed := self._proposer.by_price(group)):
+            results.append(self._proposer.command(packed))
+        commands = (each for each in results if isinstance(each, Command) and len(each.planned_claims) <= most_new)
+        return max(commands, key=self._worth, default=None)
 
-    def _by_price(self, groups: Sequence[Sequence[Candidate]], most: int | None = None) -> list[Command]:
-        """Packs the groups that are not known to fail, or only `most` of them, those tried longest ago."""
-        commands = []
-        for group in self._memory.due("by-price", groups, most):
-            if command := self._together(group):
-                commands.append(command)
-            else:
-                self._memory.remember("by-price", group, None)
-        return commands
+    def _one_by_one(self, candidates: Sequence[Candidate], is_thorough: bool) -> tuple[list[Proposal], set[Candidate]]:
+        """Returns single-node proposals, up to the budgets, and the nodes with a pod that fits nowhere else.
 
-    def _together(self, group: Sequence[Candidate]) -> Command | None:
-        """A node whose replacement would be identical is excluded, since it adds evictions and saves nothing."""
-        while group:
-            schedule = place_pods(self._scheduler, group, by_price=True)
-            self._memory.spend(group, was_packed=bool(schedule.nodes))
-            if schedule.unschedulable_pods:
-                break
-            changing = _without_identical_replacements(group, schedule)
-            if len(changing) == len(group):
-                result = self._evaluate(group, schedule)
-                return result if isinstance(result, Command) else None
-            group = changing
-        return None
-
-    def _one_by_one(self, candidates: Sequence[Candidate], is_thorough: bool) -> tuple[list[Command], set[Candidate]]:
-        """Returns single-node commands, up to the budgets, and the nodes with a pod that fits nowhere else.
-
-        A search that is not thorough looks for no more commands once those that it has cannot go together.
+        A search that is not thorough looks for no more proposals once those that it has cannot go together.
         """
-        room, commands, stuck = self._candidate_set.room("Underutilized", candidates), list[Command](), set()
+        room, proposals, stuck = self._candidate_set.room("Underutilized", candidates), list[Proposal](), set()
         has_enough, next_check = False, _FEW
         for candidate, known in zip(candidates, self._memory.recall_all("first-fit", candidates), strict=True):
             if known and known.blocker:
-                result: Command | Blocker = known.blocker
+                result: Proposal | Blocker = known.blocker
             elif room[candidate.pool.name] and not has_enough:
-                result = self._first_fit(candidate)
+                result = self._alone(candidate)
             else:
                 continue
             if isinstance(result, Blocker):
@@ -167,67 +126,100 @@ class _Search:
                 if result.reason == "pods-do-not-fit":
                     stuck.add(candidate)
                 continue
-            commands.append(result)
+            proposals.append(result)
             room[candidate.pool.name] -= 1
-            has_enough = len(commands) == _MAX_NODES_PER_COMMAND
-            if len(commands) == next_check and not is_thorough:
-                has_enough = not self._saves_by_first_fit([command.candidates[0] for command in commands])
+            has_enough = len(proposals) == _MAX_NODES_PER_COMMAND
+            if len(proposals) == next_check and not is_thorough:
+                has_enough = isinstance(self._proposer.first_fit([each.group[0] for each in proposals]), Blocker)
                 next_check *= 2
-        return commands, stuck
+        return proposals, stuck
 
-    def _first_fit(self, candidate: Candidate) -> Command | Blocker:
-        self._memory.spend([candidate])
-        schedule = place_pods(self._scheduler, [candidate], by_price=False)
-        if schedule.unschedulable_pods:
-            result: Command | Blocker = Blocker("pods-do-not-fit", unschedulable_reason(schedule))
-        else:
-            result = self._evaluate([candidate], schedule)
+    def _alone(self, candidate: Candidate) -> Proposal | Blocker:
+        result = self._proposer.first_fit([candidate])
         if isinstance(result, Blocker):
             self._memory.remember("first-fit", [candidate], result)
         return result
 
-    def _surplus(self, command: Command) -> float:
-        return command.saving - self._minimum_savings.of(command.candidates)
+    def _groups_of(
+        self, singles: Sequence[Proposal], also_packed: Sequence[Candidate], is_thorough: bool
+    ) -> Iterator[Proposal]:
+        """Nodes that can each go alone may all count on the same room. First fit shows quickly how many can go."""
+        alone, most = [each.group[0] for each in singles], max(singles, key=self._promise)
+        for group in reversed(list(_halves(alone))):
+            proposal = self._proposer.first_fit(group)
+            if isinstance(proposal, Blocker):
+                break
+            yield proposal
+            most = proposal
+        # First fit puts pods on few large nodes, which can hide that each of these nodes has a cheaper replacement.
+        replaced = [each.group[0] for each in singles if each.nodes] if is_thorough else []
+        groups = [most.group if most.nodes else (), replaced, *_halves(also_packed)]
+        yield from filter(None, map(self._proposer.by_price, dict.fromkeys(map(tuple, groups))))
 
-    def _evaluate(self, group: Sequence[Candidate], schedule: Schedule) -> Command | Blocker:
-        """Returns the command, or what blocks it. Deleting a node of unknown price saves whatever that price is."""
-        unpriced = any(candidate.price is None for candidate in group)
-        if schedule.nodes and (unpriced or any(node.offering.rank is None for node in schedule.nodes)):
-            return Blocker("price-unknown", "its pods need a new node, and not every price is known")
-        saving = _saving(group, schedule)
-        minimum = self._minimum_savings.of(group)
-        pods = count(sum(len(candidate.pods) for candidate in group), "pod")
-        if saving <= _ROUNDING and schedule.nodes:
-            message = f"no other node has room for all of its {pods}, and no cheaper node holds the rest"
-            return Blocker("no-cheaper-node", message)
-        if saving < minimum + _ROUNDING and not (unpriced and len(group) == 1):
-            message = f"moving its {pods} would save {dollars(saving)} an hour, and is worth it from {dollars(minimum)}"
-            return Blocker("minimum-savings", message)
-        return self._within_price(group, schedule, saving - minimum)
+    def _by_price(self, groups: Sequence[Sequence[Candidate]], most: int | None = None) -> Command | None:
+        """Packs the groups that are not known to fail, or only `most` of them, those tried longest ago."""
+        due = self._memory.due("by-price", groups, most)
+        command = self._best_of([proposal for group in due if (proposal := self._proposer.by_price(group))])
+        for group in () if command else due:
+            self._memory.remember("by-price", group, None)
+        return command
 
-    def _within_price(self, group: Sequence[Candidate], schedule: Schedule, slack: float) -> Command | Blocker:
-        all_spot = all(candidate.capacity_type == SPOT for candidate in group)
-        spot_to_spot = all_spot and any(node.capacity_type == SPOT for node in schedule.nodes)
-        if spot_to_spot and not self._candidate_set.snapshot.settings.gate("SpotToSpotConsolidation"):
-            message = "a cheaper spot node would do, but the feature gate SpotToSpotConsolidation is off"
-            return Blocker("spot-to-spot", message)
-        choice = SPOT_CHOICE if spot_to_spot and len(group) == 1 else 1
-        planned_claims = self._candidate_set.planned_claims(schedule, group)
-        if planned_claims is None:
-            return Blocker("launch-pending", "its replacement has to wait for launches that are under way")
-        allowed = [
-            capped(n, (n.offering.rank or 0) + slack / len(schedule.nodes), choice=choice) for n in schedule.nodes
-        ]
-        if any(each is None for each in allowed):
-            needed = f"the {SPOT_CHOICE} that a spot node needs" if choice > 1 else "minValues asks for"
-            message = f"there are fewer cheaper instance types than {needed}"
-            return Blocker("spot-to-spot" if choice > 1 else "min-values", message)
-        narrowed = (replace(planned, requirements=each) for planned, each in zip(planned_claims, allowed, strict=True))
-        return Command("Underutilized", tuple(group), tuple(narrowed))
+    def _best_of(self, proposals: Sequence[Proposal]) -> Command | None:
+        """Binding can only lower a proposal's worth, so those that promise less than the best command are skipped."""
+        best, singles_left = None, _FEW
+        for proposal in sorted(proposals, key=self._promise, reverse=True):
+            is_single = len(proposal.group) == 1 and not proposal.by_price
+            if (best and self._promise(proposal) <= self._worth(best)) or (is_single and not singles_left):
+                continue
+            singles_left -= is_single
+            result = self._proposer.command(proposal)
+            if isinstance(result, Command):
+                best = max(best or result, result, key=self._worth)
+            elif is_single:
+                self._memory.remember("first-fit", proposal.group, result)
+                self._candidate_set.block(proposal.group[0], UNCONSOLIDATABLE, result)
+        return best
 
+    def _improved(self, best: Command, movable: Sequence[Candidate]) -> Command:
+        until, tried = self._memory.pods_spent + _IMPROVING_PODS, {frozenset(best.candidates)}
+        start, neighbours = best, _neighbours(best.candidates, movable)
+        while self._memory.pods_spent < until and (group := next(neighbours, None)):
+            most = sum(each.price or 0 for each in group) - self._cost(group, 0, 0)
+            if most <= self._worth(best) or frozenset(group) in tried or not self._is_allowed(group):
+                continue
+            tried.add(frozenset(group))
+            proposal = self._proposer.first_fit(group)
+            if isinstance(proposal, Proposal) and (better := self._better(proposal, best)):
+                best, neighbours = better, _neighbours(better.candidates, movable)
+        if best is not start and best.planned_claims and (packed := self._proposer.by_price(best.candidates)):
+            return self._better(packed, best) or best
+        return best
 
-def _saving(group: Sequence[Candidate], schedule: Schedule) -> float:
-    return sum(each.price or 0 for each in group) - sum(node.offering.rank or 0 for node in schedule.nodes)
+    def _better(self, proposal: Proposal, best: Command) -> Command | None:
+        if self._promise(proposal) <= self._worth(best):
+            return None
+        result = self._proposer.command(proposal)
+        return result if isinstance(result, Command) and self._worth(result) > self._worth(best) else None
+
+    def _is_allowed(self, group: Sequence[Candidate]) -> bool:
+        return len(group) == len(self._candidate_set.within_budgets("Underutilized", group)[:_MAX_NODES_PER_COMMAND])
+
+    def _promise(self, proposal: Proposal) -> float:
+        return proposal.saving - self._cost(proposal.group, len(proposal.nodes), rank_of(proposal.nodes))
+
+    def _worth(self, command: Command) -> float:
+        return command.saving - self._cost(command.candidates, len(command.planned_claims), command.launch_price)
+
+    def _cost(self, group: Sequence[Candidate], launches: int, launch_price: float) -> float:
+        price, pods = self._totals
+        evictions = sum(each.eviction_cost for each in group) + _EVICTIONS_A_LAUNCH * launches
+        overlap = max(launch_price - _OVERLAP * price, 0) if len(group) > 1 else 0
+        return _EVICTION_SHARE * price * evictions / pods + _OVERLAP_WEIGHT * overlap
+
+    @cached_property
+    def _totals(self) -> tuple[float, float]:
+        everyone = self._candidate_set.candidates
+        return sum(each.price or 0 for each in everyone), sum(1 + each.eviction_cost for each in everyone)
 
 
 def _halves(candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:
@@ -238,11 +230,12 @@ def _halves(candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:
         size = (size + 1) // 2
 
 
-def _without_identical_replacements(group: Sequence[Candidate], schedule: Schedule) -> list[Candidate]:
-    new = Counter((node.instance_type.name, node.capacity_type) for node in schedule.nodes)
-    kept = set()
-    for candidate in sorted(group, key=lambda each: -each.eviction_cost):
-        if new[candidate.instance_type, candidate.capacity_type]:
-            new[candidate.instance_type, candidate.capacity_type] -= 1
-            kept.add(candidate)
-    return [candidate for candidate in group if candidate not in kept]
+def _neighbours(group: Sequence[Candidate], movable: Sequence[Candidate]) -> Iterator[list[Candidate]]:
+    """Yields the group without a node, with one more, and with one swapped. `movable` has the best nodes first."""
+    inside = [each for each in reversed(movable) if each in group]
+    outside = [each for each in movable if each not in group]
+    fewer = [[each for each in group if each is not dropped] for dropped in inside]
+    yield from filter(None, fewer)
+    yield from ([*group, added] for added in outside)
+    swaps = sorted(((i, j) for i in range(len(fewer)) for j in range(len(outside))), key=sum)
+    yield from ([*fewer[i], outside[j]] for i, j in swaps)

@@ -43,6 +43,8 @@ class ConsolidationCooldown:
     """Its methods may read every pod, so call them off the event loop."""
 
     def __init__(self) -> None:
+        self.charged = 0.0
+        """This is the price of all the nodes that were launched for the pods of recent commands."""
         self._commands: list[_RecentCommand] = []
         self._cooldowns: dict[str, _Cooldown] = {}
 
@@ -59,17 +61,18 @@ class ConsolidationCooldown:
         if not (self._commands and planned_claims):
             return
         sizes = _sizes(snapshot)
-        for command in list(self._commands):
+        charged: dict[int, float] = {}
+        for command in self._commands:
             steady = {owner for owner, pods in command.workloads.items() if sizes[owner] <= pods}
-            command.margin -= sum(
-                planned.price or 0 for planned in planned_claims if any(pod.owner in steady for pod in planned.pods)
-            )
-            if command.margin < 0:
-                self._commands.remove(command)
+            own = {id(each): each.price or 0 for each in planned_claims if any(p.owner in steady for p in each.pods)}
+            charged |= own
+            command.margin -= sum(own.values())
+            if own and command.margin < 0:
                 requests = _requests(snapshot)
                 self._cooldowns |= {
                     owner: _Cooldown(sizes[owner], requests, snapshot.now + _COOLDOWN) for owner in steady
                 }
+        self.charged += sum(charged.values())
 
     def cooling_down(self, snapshot: ClusterSnapshot) -> frozenset[str]:
         """Returns the owners whose pods are not to be moved for a saving."""

@@ -125,7 +125,7 @@ class _Rollout:
             schedule = place_pods(scheduler, group, by_price=True)
             if (
                 not schedule.unschedulable_pods
-                and (planned_claims := self._candidate_set.planned_claims(schedule, group)) is not None
+                and (planned_claims := self._candidate_set.planned_claims(schedule.nodes, group)) is not None
             ):
                 return Command("Drifted", tuple(group), planned_claims)
             group = group[: len(group) // 2]

@@ -56,6 +56,7 @@ class SearchMemory:
     def __init__(self) -> None:
         self.pods_left: float = float("inf")
         """A search raises `SearchLimitError` once it has simulated this many more pods."""
+        self.pods_spent = 0
         self.is_behind = False
         """This says that the last search left outdated results for the next."""
         self.multi_node_failures = 0
@@ -78,7 +79,9 @@ class SearchMemory:
 
     def spend(self, group: Sequence[Candidate], *, was_packed: bool = False) -> None:
         pods = sum(len(candidate.pods) for candidate in group)
-        self.pods_left -= _PODS_A_PACKING + _PACKING_FACTOR * pods if was_packed else _PODS_A_SIMULATION + pods
+        cost = _PODS_A_PACKING + _PACKING_FACTOR * pods if was_packed else _PODS_A_SIMULATION + pods
+        self.pods_spent += cost
+        self.pods_left -= cost
         if self.pods_left < 0:
             raise SearchLimitError
 

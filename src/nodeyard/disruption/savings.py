@@ -63,13 +63,15 @@ def _totals(candidates: Iterable[Candidate]) -> tuple[dict[str, float], dict[str
     return price, cost
 
 
-def capped(node: NewNode, most: float, *, choice: int = 1) -> Requirements | None:
+def capped(node: NewNode, most: float, *, choice: int = 1, in_zone: bool = False) -> Requirements | None:
     """Returns the node's requirements, in its planned capacity type, with no offering more expensive than `most`.
 
-    With `choice`, that many of the cheapest types, unless `minValues` needs more. None if too few are left.
+    With `choice`, that many of the cheapest types, unless `minValues` needs more. None if too few are left. With
+    `in_zone`, its other zones are allowed only if `minValues` needs them.
     """
     in_capacity_type = node.requirements & Requirements([Requirement.of(CAPACITY_TYPE, "In", [node.capacity_type])])
-    for allowed in (in_capacity_type, in_capacity_type & Requirements([Requirement.of(ZONE, "In", [node.zone])])):
+    in_own_zone = in_capacity_type & Requirements([Requirement.of(ZONE, "In", [node.zone])])
+    for allowed in (in_own_zone, in_capacity_type) if in_zone else (in_capacity_type, in_own_zone):
         types = [instance_type for instance_type in node.instance_types if _is_within(instance_type, allowed, most)]
         if node.instance_type not in types:
             continue

@@ -40,4 +40,6 @@ class ClusterSnapshot(Struct, frozen=True, kw_only=True):
     memory: Capacities = {}
     # This maps a pod's UID to the NodeClaim that was created for it.
     nominations: Mapping[str, str] = {}
+    # The pods of these nodes are being evicted in an order in which all of them are predicted to be bound again.
+    drained_in_order: Collection[str] = ()
     is_available: Availability | None = None

@@ -33,6 +33,11 @@ _REST = 300
 _REPEAT_EVENT_SECONDS = 3000
 # Events are sent in order, and those of commands must not wait behind thousands of others.
 _MAX_EVENTS_PER_PASS = 250
+# Among this many nodes or fewer, two commands' pods would take each other's room, so one command runs at a time.
+_FEW_NODES = 200
+# A search made while pods were leaving saw only some of the nodes that can go, and its pods would land on the others.
+# So a proposal gives way to a new search if this share of the nodes has become eligible since, but only so often.
+_NEWLY_ELIGIBLE, _MOST_RESTARTS = 0.2, 2
 
 
 class Disrupter:
@@ -42,6 +47,9 @@ class Disrupter:
         self._thresholds = Thresholds(context.options.least_saving_per_pod, context.options.least_saving_percent / 100)
         self._memory = SearchMemory()
         self._proposed: Command | None = None
+        # These nodes were eligible when it was proposed, and this many proposals before it were dropped as outdated.
+        self._searched: set[str] = set()
+        self._restarts = 0
         self._suspended = False
         self._next_preview = 0.0
         # This says until when there is no need to search, and what could end that with no object changing.
@@ -121,13 +129,23 @@ class Disrupter:
                 return False
             for reason, eligible in candidate_set.eligible.items():
                 self._eligible.labels(reason.lower()).set(len(eligible))
-            command = await in_thread(lambda: delete_empty(candidate_set) or replace_drifted(candidate_set))
+            # An empty node may be where the pods that are being evicted were predicted to go.
+            waits = self._executor.is_moving_pods and len(candidate_set.nodes) <= _FEW_NODES
+            command = (
+                None
+                if waits and candidate_set.snapshot.drained_in_order
+                else await in_thread(delete_empty, candidate_set)
+            )
+            command = command or await in_thread(replace_drifted, candidate_set)
             begun = command is not None and command.reason == "Drifted" and await self._start(command)
-        if command is None:
+        if command is None and waits:
+            self._wake()
+        elif command is None:
             command = await in_thread(consolidate, candidate_set, self._thresholds)
             if self._memory.is_behind:
                 self._wake()
         self._proposed = command if command and command.reason != "Drifted" else None
+        self._searched = _consolidatable(candidate_set)
         self._report(candidate_set, command)
         if self._context.options.dry_run:
             await self._preview(candidate_set.snapshot)
@@ -152,7 +170,9 @@ class Disrupter:
         assert proposed
         async with self._observer.deciding:
             candidate_set = await self._find_candidates()
-            command = await in_thread(confirm, proposed, candidate_set, self._thresholds) if candidate_set else None
+            command = None
+            if candidate_set and not self._is_outdated(proposed, candidate_set):
+                command = await in_thread(confirm, proposed, candidate_set, self._thresholds)
             if not (candidate_set and command):
                 self._wake()
             elif await self._start(command) and command.reason == "Underutilized":
@@ -168,6 +188,12 @@ class Disrupter:
                 blocked = candidate_set.blocked.get(candidate.name) if candidate_set else None
                 why = blocked.message if blocked else "the cluster has changed"
                 announce(self._context, candidate, "ConsolidationRejected", f"on a second look it stays: {why}")
+
+    def _is_outdated(self, proposed: Command, candidate_set: DisruptionCandidates) -> bool:
+        has_grown = len(_consolidatable(candidate_set) - self._searched) > _NEWLY_ELIGIBLE * len(candidate_set.nodes)
+        is_outdated = proposed.reason == "Underutilized" and has_grown and self._restarts < _MOST_RESTARTS
+        self._restarts = self._restarts + 1 if is_outdated else 0
+        return is_outdated
 
     async def _find_candidates(self) -> DisruptionCandidates | None:
         snapshot = await self._observer.observe()
@@ -209,3 +235,7 @@ class Disrupter:
 
     def _is_news(self, about: str, message: str) -> bool:
         return about not in self._reported or self._reported[about][0] != message
+
+
+def _consolidatable(candidate_set: DisruptionCandidates) -> set[str]:
+    return {each.name for each in (*candidate_set.eligible["Empty"], *candidate_set.eligible["Underutilized"])}

@@ -20,7 +20,9 @@ from nodeyard.disruption.commands import Candidate, Command
 from nodeyard.kube.resources import NODES
 from nodeyard.operator.conditions import StatusEdit
 from nodeyard.operator.context import ControllerContext
+from nodeyard.operator.disruption.evictionorder import EvictionOrder
 from nodeyard.operator.disruption.observer import Observer
+from nodeyard.operator.disruption.savings import SavingsMetrics
 from nodeyard.operator.disruption.view import ClusterView, cached_view, read_view
 from nodeyard.operator.nodepool.hashes import awaits_release
 from nodeyard.operator.objects import CLAIMS, if_unchanged, subject, taints_field
@@ -59,6 +61,7 @@ class Executor:
     def __init__(self, context: ControllerContext) -> None:
         self._context, self._observer = context, context.shared(Observer)
         self._cached = cached_view(context, self._observer.pdbs)
+        self._order, self._savings = context.shared(EvictionOrder), SavingsMetrics(context)
         self._running: list[_RunningCommand] = []
         self._backoffs: dict[str, _DisruptionBackoff] = {}
         self._marked = context.claims.index(lambda claim: _MARKED if _is_marked(claim) else None)
@@ -71,6 +74,11 @@ class Executor:
         """Returns why the last command was rolled back, for each NodeClaim that is in its disruption backoff."""
         now = self._context.clock.now()
         return {name: backoff.why for name, backoff in self._backoffs.items() if now < backoff.until}
+
+    @property
+    def is_moving_pods(self) -> bool:
+        """Whether a consolidation command waits for its replacements, or is evicting its pods in order."""
+        return bool(self._order.nodes) or any(running.command.steps for running in self._running)
 
     async def start(self, command: Command) -> bool:
         """Returns False in a dry run, and if a NodePool has been edited since the command was decided."""
@@ -112,6 +120,7 @@ class Executor:
     async def _launch(self, command: Command) -> list[str] | None:
         context = self._context
         log.info("%s: %s", command.reason, command)
+        self._savings.record_start(command)
         outcomes = await self._observer.place(command.planned_claims, command.reason.lower())
         claims = [outcome for outcome in outcomes if isinstance(outcome, NodeClaim)]
         if len(claims) < len(outcomes):
@@ -137,6 +146,9 @@ class Executor:
         for running in [each for each in self._running if each.replacements is not None]:
             if await self._advance(running):
                 self._running.remove(running)
+                for planned, name in zip(running.command.planned_claims, running.replacements or (), strict=True):
+                    if claim := self._cached.alive(name):
+                        self._savings.record_replacement(running.command, planned, claim)
         await self._clear_stray_marks()
         return 1 if self._running else None
 
@@ -150,9 +162,11 @@ class Executor:
             due = self._due(running, await read_view(self._context, self._observer.pdbs, command))
         if due is None:
             return True
+        self._order.begin(command.steps, [candidate.name for candidate, _ in due])
         for candidate, claim in due:
             announce(self._context, candidate, "DisruptionTerminating", f"{command.reason}: {command}")
             await self._context.delete_claim(claim, command.reason.lower(), str(command))
+            self._savings.record_deletion(command, candidate)
         return not any(self._cached.alive(each.claim.name) for each in command.candidates)
 
     def _due(self, running: _RunningCommand, view: ClusterView) -> list[tuple[Candidate, NodeClaim]] | None:

@@ -10,6 +10,7 @@ from nodeyard.kube.clock import timestamp
 from nodeyard.kube.errors import NotFound
 from nodeyard.kube.resources import NODES
 from nodeyard.operator.context import ControllerContext
+from nodeyard.operator.disruption.evictionorder import EvictionOrder
 from nodeyard.operator.nodeclaim.termination import DEADLINE
 from nodeyard.operator.objects import CLAIMS, subject
 from nodeyard.util.timestamps import parse_timestamp
@@ -47,6 +48,7 @@ async def delete_at_once(context: ControllerContext, claim: NodeClaim, reason: s
 class Interruptions:
     def __init__(self, context: ControllerContext) -> None:
         self._context, metrics = context, context.runtime.metrics
+        self._order = context.shared(EvictionOrder)
         self._received = metrics.counter(
             "karpenter_interruption_received_messages_total", "Notices about the cluster's instances.", "message_type"
         )
@@ -87,4 +89,6 @@ class Interruptions:
         if notice.kind == "unhealthy":
             await delete_at_once(context, claim, response.reason, why)
         elif notice.kind != "rebalance":
+            for node in context.nodes_with(notice.provider_id):
+                self._order.release(node.name)
             await context.delete_claim(claim, response.reason, why)

@@ -1,6 +1,7 @@
 """Drains a node: it evicts the pods within their PodDisruptionBudgets, and then waits for the volumes to detach.
 
-Pods go in waves, with DaemonSet pods and critical pods last, because the others depend on them. A pod is deleted
+Pods go in waves, with DaemonSet pods and critical pods last, because the others depend on them. Those of a
+consolidation command also wait for their turn in its order of evictions. A pod is deleted
 without an eviction only when its grace period would outlast the node's. The cache of pods only says when to look: what
 is evicted, and whether the node is empty, is decided on the API server's own list.
 
@@ -17,12 +18,15 @@ from nodeyard.apis.unstructured import Json, split_key
 from nodeyard.kube.errors import Conflict, NotFound, Rejected
 from nodeyard.kube.resources import NODES, VOLUME_ATTACHMENTS, Resource
 from nodeyard.operator.context import ControllerContext
+from nodeyard.operator.disruption.evictionorder import EvictionOrder
 from nodeyard.operator.objects import pod_subject, subject
 from nodeyard.state.pods import StatePod
 from nodeyard.util.timestamps import parse_timestamp
 
 _VOLUME_CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
+# The order of evictions may use this share of the time that a `terminationGracePeriod` leaves for evicting.
+_ORDERED_SHARE = 0.25
 
 
 class Drain:
@@ -30,7 +34,8 @@ class Drain:
 
     def __init__(self, context: ControllerContext, node: Node) -> None:
         self._context, self._node = context, node
-        self._began = _drain_began(context, node)
+        self._began, self._order = _drain_began(context, node), context.shared(EvictionOrder)
+        self._waits_for_turn = False
         # For each pod UID, this has the last pause and when it ends.
         self._retries: dict[str, tuple[float, float]] = {}
         self.rejection = ""
@@ -38,6 +43,7 @@ class Drain:
 
     async def step(self, deadline: datetime | None) -> list[StatePod]:
         """Moves the drain on, and returns the pods that it still waits for."""
+        await self._await_turn(deadline)
         now = self._context.clock.now()
         pods = _drained(self._context.pods_by_node[self._node.name], self._began, now)
         if not pods or self._context.pods.problem or self._due(pods, deadline, now):
@@ -48,6 +54,23 @@ class Drain:
             else:
                 await self._evict(pod)
         return pods
+
+    async def _await_turn(self, deadline: datetime | None) -> None:
+        name, now = self._node.name, self._context.clock.now()
+        pods = _drained(self._context.pods_by_node[name], self._began, now)
+        if held := [pod for pod in pods if self._order.holds(pod)]:
+            node = self._context.nodes.get(name)
+            if not (node and node.ready) or self._is_short_of_time(held, deadline, now):
+                self._order.release(name)
+            elif not self._due(pods, deadline, now):
+                await self._order.next_turn(name, self._seconds_to_retry())
+        self._waits_for_turn = bool(held)
+
+    def _is_short_of_time(self, pods: list[StatePod], deadline: datetime | None, now: datetime) -> bool:
+        if deadline is None:
+            return False
+        began, grace = self._began or now, timedelta(seconds=max(pod.grace_seconds for pod in pods))
+        return now >= began + _ORDERED_SHARE * (deadline - grace - began)
 
     async def finish(self, deadline: datetime | None) -> bool:
         """Evicts the pods that have come to the node despite its taint. Returns True if the instance may go now."""
@@ -66,9 +89,9 @@ class Drain:
 
     def _due(self, pods: list[StatePod], deadline: datetime | None, now: datetime) -> list[StatePod]:
         """Returns the pods to evict or delete now."""
-        wave, due = min(map(_wave, pods), default=None), []
+        wave, due = min((pod.wave for pod in pods), default=None), []
         for pod in pods:
-            is_next = _wave(pod) == wave and pod.deletion is None and not self._is_paused(pod)
+            is_next = pod.wave == wave and not (pod.deletion or self._is_paused(pod) or self._order.holds(pod))
             if (deadline and _would_outlast(pod, deadline, now)) or (is_next and not self._is_protected(pod, now)):
                 due.append(pod)
         return due
@@ -77,6 +100,10 @@ class Drain:
         return self._context.clock.monotonic() < self._retries.get(pod.uid, (0, 0))[1]
 
     def seconds_to_next_step(self) -> float:
+        """A drain that waits for its turn does so in `step`, from which it can be woken."""
+        return _FIRST_PAUSE if self._waits_for_turn else self._seconds_to_retry()
+
+    def _seconds_to_retry(self) -> float:
         now = self._context.clock.monotonic()
         return min([1.0, *(due - now for _, due in self._retries.values() if due > now)])
 
@@ -135,10 +162,6 @@ def _drained(pods: list[StatePod], began: datetime | None, now: datetime) -> lis
 
 def _came_during_drain(pod: StatePod, began: datetime | None) -> bool:
     return pod.tolerates_disruption and began is not None and pod.created is not None and pod.created > began
-
-
-def _wave(pod: StatePod) -> tuple[bool, bool, bool]:
-    return pod.is_critical, pod.is_daemon, pod.tolerates_disruption
 
 
 def _would_outlast(pod: StatePod, deadline: datetime, now: datetime) -> bool:
