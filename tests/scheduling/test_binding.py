@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from nodeyard.apis.labels import HOSTNAME, ZONE
-from nodeyard.scheduling.binding import bind
+from nodeyard.scheduling.binding import bind, bind_successors
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.pods import read_pod
 from tests.scheduling import kit
@@ -41,6 +41,21 @@ def test_volumes_keep_a_pod_in_their_zone_and_within_the_nodes_limit():
     for name in ("one", "two"):
         objects += [*kit.bound_volume(name, "b"), kit.pod(name, volumes=kit.mounting(name))]
     assert bound_counts(*objects) == {"b": 1}
+
+
+def test_a_seed_decides_ties():
+    cluster, pods = kit.cluster_of([kit.node("a"), kit.node("b")]), kit.pending(kit.replicas(1))
+    assert {name for seed in range(8) for name in bind(cluster, pods, seed=seed)} == {"a", "b"}
+
+
+def test_a_pod_that_is_yet_to_be_evicted_still_counts_for_a_spread():
+    """The first successor avoids the zone of the other pod, and the second then takes that zone."""
+    spread = {"labels": {"app": "web"}, "topologySpreadConstraints": [kit.spread("web")]}
+    first, second = read_pod(kit.pod("first", 2, **spread)), read_pod(kit.pod("second", 1, **spread))
+    written = [kit.node("old"), kit.node("a", "64", "256Gi"), kit.node("b", zone="b")]
+    old, *others = map(kit.read_node, written)
+    cluster = ClusterIndex([replace(old, pods=[first, second]), *others])
+    assert bind_successors(cluster, ["old"], {first: "old", second: "old"}) == {"b": [first], "a": [second]}
 
 
 @pytest.mark.parametrize("seed", range(4))

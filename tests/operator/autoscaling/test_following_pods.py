@@ -95,8 +95,9 @@ def test_nodes_on_their_way_count_also_after_a_restart(azure):
 def test_a_node_says_what_blocks_it_and_is_replaced_by_a_cheaper_one_once_nothing_does(aws):
     aws.apply(aws.cloud.node_class(), aws.pool(node=requiring("m5.large", "m5.2xlarge")))
     aws.apply(deployment("big", 1, "6"), deployment("small", 1, "500m"), pod_budget("small", maxUnavailable=0))
-    await_pending(aws, 2)
-    aws.start_operator(EVERY_CONTROLLER, *QUICK)
+    aws.apply(deployment("a-tiny", 1, "100m"))
+    await_pending(aws, 3)
+    operator = aws.start_operator(EVERY_CONTROLLER, *QUICK)
     (claim,) = aws.settled(1)
     node = claim["status"]["nodeName"]
     await_running(aws)
@@ -126,7 +127,12 @@ def test_a_node_says_what_blocks_it_and_is_replaced_by_a_cheaper_one_once_nothin
     await_running(aws)
     assert cheaper["metadata"]["labels"][TYPE] == "m5.large"
     (said,) = eventually(lambda: aws.events("DisruptionTerminating", node))
-    assert said.endswith("with 1 m5.large (on-demand), moving 1 pod, to save $0.2880 an hour ($210.24 a month)")
+    assert said.endswith("with 1 m5.large (on-demand), moving 2 pods, to save $0.2880 an hour ($210.24 a month)")
+    first, second = (each for each in aws.writes(status=201) if each.startswith("create pods/eviction "))
+    assert "small" in first and "a-tiny" in second
+    predicted = metric(operator, "nodeyard_consolidation_predicted_savings_total", reason="underutilized")
+    realized = metric(operator, "nodeyard_consolidation_realized_savings", reason="underutilized")
+    assert round(predicted, 4) == round(realized, 4) == 0.288
 
 
 def test_the_memory_of_a_real_node_replaces_the_estimate(aws):
