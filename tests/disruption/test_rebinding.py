@@ -5,7 +5,7 @@ import random
 import pytest
 
 from nodeyard.apis.labels import ZONE
-from nodeyard.disruption.consolidation import consolidate
+from nodeyard.disruption.consolidation import confirm, consolidate
 from nodeyard.disruption.methods import nodeyard_methods
 from nodeyard.disruption.settling import settle
 from nodeyard.state.provisioning import provision
@@ -48,6 +48,15 @@ def test_a_pod_that_would_be_left_over_is_evicted_before_larger_ones():
     found = find_candidates(*hosts(1, 0), node("a", LARGE, [*sized(3), picky]))
     command = consolidate(found, THRESHOLDS)
     assert (outline(command), steps(command)) == ((["a"], []), [["picky"], ["p0"]])
+
+
+@pytest.mark.parametrize(
+    ("used", "wanted"),
+    [((0, 0, 0), [["p1", "p2", "p0"]]), ((1, 2, 3), [["p1"], ["p2"], ["p0"]])],
+)
+def test_steps_are_merged_only_where_any_order_binds_every_pod(used, wanted):
+    found = find_candidates(*hosts(*used), node("a", LARGE, sized(1, 3, "1500m")))
+    assert steps(confirm(consolidate(found, THRESHOLDS), found, THRESHOLDS)) == wanted
 
 
 def test_pods_that_fit_only_as_kube_scheduler_will_not_bind_them_get_a_replacement_in_advance():

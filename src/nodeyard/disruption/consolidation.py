@@ -100,12 +100,14 @@ class _Search:
         return result if isinstance(result, Blocker) else None
 
     def again(self, group: Sequence[Candidate], most_new: int) -> Command | None:
-        proposals = [self._proposer.first_fit(group)]
-        results = [self._proposer.command(each) for each in proposals if isinstance(each, Proposal)]
-        if most_new and (packed := self._proposer.by_price(group)):
-            results.append(self._proposer.command(packed))
-        commands = (each for each in results if isinstance(each, Command) and len(each.planned_claims) <= most_new)
-        return max(commands, key=self._worth, default=None)
+        best = None
+        found = self._proposer.first_fit(group), self._proposer.by_price(group) if most_new else None
+        for proposal in sorted((each for each in found if isinstance(each, Proposal)), key=self._promise, reverse=True):
+            if best is None or self._promise(proposal) > self._worth(best):
+                result = self._proposer.command(proposal, merge_steps=True)
+                if isinstance(result, Command) and len(result.planned_claims) <= most_new:
+                    best = max(best or result, result, key=self._worth)
+        return best
 
     def _one_by_one(self, candidates: Sequence[Candidate], is_thorough: bool) -> tuple[list[Proposal], set[Candidate]]:
         """Returns single-node proposals, up to the budgets, and the nodes with a pod that fits nowhere else.

@@ -76,7 +76,8 @@ class Proposer:
             group = changing
         return None
 
-    def command(self, proposal: Proposal) -> Command | Blocker:
+    def command(self, proposal: Proposal, *, merge_steps: bool = False) -> Command | Blocker:
+        """Merging steps shortens the drain. It takes further simulations, so it is for a command about to start."""
         group, rebinding = proposal.group, Rebinding(self._candidate_set, proposal.group)
         minimum = self.minimum_savings.of(group)
         most = sum(each.price or 0 for each in group) - minimum
@@ -89,7 +90,8 @@ class Proposer:
                 result = self._within_price(proposal, slack)
                 if isinstance(result, Blocker):
                     return result
-                return replace(result, steps=rebinding.steps, shortfall=fmean(shortfalls))
+                steps = rebinding.merged_steps(nodes) if merge_steps and not any(shortfalls) else rebinding.steps
+                return replace(result, steps=steps, shortfall=fmean(shortfalls))
         pods = count(proposal.pods, "pod")
         message = f"its {pods} could fit elsewhere, but as kube-scheduler binds them, too little would be saved"
         return Blocker("minimum-savings", message)

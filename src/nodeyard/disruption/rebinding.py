@@ -7,6 +7,7 @@ the replacements are planned again for what is left over. Last, the drain is sim
 that those runs would need are charged to the saving. Read `operator.disruption.evictionorder` next.
 """
 
+import random
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count, groupby
 from typing import TypeAlias
@@ -30,6 +31,8 @@ _Bound: TypeAlias = Mapping[str, Sequence[SchedulingPod]]
 _ORDERS, _REPLANS = 2, 3
 # The runs with a seed bind about this many pods in all, and their number stays within these bounds.
 _PODS_SAMPLED, _FEWEST_RUNS, _MOST_RUNS = 600, 1, 6
+# Steps are merged only if no pod is left over in this many runs, in which their pods come in any order.
+_MERGING_RUNS = 8
 # One CPU costs about as much as this many bytes of memory.
 _BYTES_A_MILLICORE = 4 * 2**30 / 1000
 _EVERYWHERE = (CPU, MEMORY, PODS, "ephemeral-storage")
@@ -48,6 +51,18 @@ class Rebinding:
     def steps(self) -> EvictionSteps:
         """Returns the order that was tried last. The pods of one step are evicted together."""
         return tuple(tuple(step) for _, step in groupby((self._pods[pod] for pod in self._order), key=_workload))
+
+    def merged_steps(self, replacements: Sequence[NewNode]) -> EvictionSteps:
+        """Each step takes time, so this returns one for each wave, or else for each class of size, if that will do."""
+        cluster, pods = self._with(replacements), self._pods
+        for alike in (lambda pod: pods[pod].wave, lambda pod: _size_class(pods[pod])):
+            steps = [list(step) for _, step in groupby(self._order, key=alike)]
+            if len(steps) == len(self.steps) or len(pods) > _PODS_SAMPLED:
+                break
+            runs = (self._bind(cluster, seed, _disordered(steps, seed)) for seed in range(_MERGING_RUNS))
+            if not any(map(self._left, runs)):
+                return tuple(tuple(pods[pod] for pod in step) for step in steps)
+        return self.steps
 
     def replacements(self, planned: Sequence[NewNode], most: float, *, by_price: bool) -> Sequence[NewNode] | None:
         """Returns new nodes with which every pod is bound: those planned if they do, or others for less than `most`."""
@@ -97,9 +112,9 @@ class Rebinding:
         _, bound, self._order = min(tried, key=lambda each: each[0])
         return bound
 
-    def _bind(self, cluster: ClusterIndex, seed: int | None) -> _Bound:
+    def _bind(self, cluster: ClusterIndex, seed: int | None, order: Sequence[SchedulingPod] = ()) -> _Bound:
         self._memory.spend(self._group)
-        evicted = {pod: self._pods[pod].node or "" for pod in self._order}
+        evicted = {pod: self._pods[pod].node or "" for pod in order or self._order}
         return bind_successors(cluster, self._draining, evicted, self._replicas, seed=seed)
 
     def _left(self, bound: _Bound) -> list[SchedulingPod]:
@@ -136,7 +151,19 @@ def _workload(pod: StatePod) -> tuple[object, ...]:
     return pod.owner, pod.requirements
 
 
-def _difficulty(pod: StatePod) -> tuple[object, ...]:
+def _disordered(steps: Sequence[Sequence[SchedulingPod]], seed: int) -> list[SchedulingPod]:
+    """The seed 0 reverses each step, which puts its smallest pods first. Any other shuffles them."""
+    chance = random.Random(seed)
+    return [pod for step in steps for pod in (chance.sample(step, len(step)) if seed else reversed(step))]
+
+
+def _size_class(pod: StatePod) -> tuple[object, ...]:
+    """The sizes in one class differ by less than a factor of two."""
+    wave, follows, devices, size, *_ = _difficulty(pod)
+    return wave, follows, devices, int(size).bit_length()
+
+
+def _difficulty(pod: StatePod) -> tuple[object, bool, int, float, str, str]:
     """Within a drain's wave, pods that need a device go first, and then the largest. Followers go last."""
     requests = dict(pod.requirements.requests)
     devices = sum(amount for resource, amount in requests.items() if resource not in _EVERYWHERE)

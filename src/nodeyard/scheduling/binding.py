@@ -89,7 +89,7 @@ def bind_successors(
         ahead, gone = binder.evictions_ahead(len(pods)), 0
         for position, pod in enumerate(pods):
             for each in pods[gone : position + ahead]:
-                binder.count(each, cluster.row_of[evicted[each]], -1)
+                binder.count(each, cluster.row_of[evicted[each]], 0 if each.terminating else -1)
             gone = position + ahead
             if not binder.bind(pod):
                 left.append(pod)
@@ -124,8 +124,10 @@ class _Counts:
     def __init__(self, cluster: ClusterIndex, subject: Subject, domains: _Domains, counted: _Array) -> None:
         self.domains, self.counted = domains, counted
         self.by_domain = np.zeros(domains.size, dtype=np.int32)
-        for row, pods in cluster.census(subject).items():
-            self.add(row, pods)
+        if census := cluster.census(subject):
+            rows, pods = np.array(list(census)), np.array(list(census.values()))
+            np.add.at(self.by_domain, domains.of_row[rows], pods * counted[rows])
+            self.by_domain[0] = 0
 
     def add(self, row: int, pods: int) -> None:
         if self.counted[row] and self.domains.of_row[row]:

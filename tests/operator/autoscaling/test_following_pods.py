@@ -6,6 +6,7 @@ from collections import Counter
 
 import yaml
 
+from nodeyard.disruption.rebinding import Rebinding
 from tests.rig.cluster.autoscaling import (
     BOUGHT,
     DO_NOT_DISRUPT,
@@ -92,7 +93,9 @@ def test_nodes_on_their_way_count_also_after_a_restart(azure):
     azure.settled(0)
 
 
-def test_a_node_says_what_blocks_it_and_is_replaced_by_a_cheaper_one_once_nothing_does(aws):
+def test_a_node_says_what_blocks_it_and_is_replaced_by_a_cheaper_one_once_nothing_does(aws, monkeypatch):
+    # Any order would do for these pods, and the test is to see one kept.
+    monkeypatch.setattr(Rebinding, "merged_steps", lambda rebinding, _: rebinding.steps)
     aws.apply(aws.cloud.node_class(), aws.pool(node=requiring("m5.large", "m5.2xlarge")))
     aws.apply(deployment("big", 1, "6"), deployment("small", 1, "500m"), pod_budget("small", maxUnavailable=0))
     aws.apply(deployment("a-tiny", 1, "100m"))

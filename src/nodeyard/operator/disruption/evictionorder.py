@@ -9,7 +9,7 @@ import asyncio
 from collections import deque
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nodeyard.disruption.commands import EvictionSteps
 from nodeyard.operator.context import ControllerContext
@@ -26,8 +26,8 @@ class _Order:
     ends: float
     step: Sequence[StatePod] = ()
     step_ends: float = 0
-    # This is how many scheduled pods the step's owner had when the step began.
-    scheduled: int = 0
+    # This is how many scheduled pods each owner of the step's pods had when the step began.
+    scheduled: dict[str, int] = field(default_factory=dict)
 
 
 class EvictionOrder:
@@ -86,7 +86,7 @@ class EvictionOrder:
 
     def _begin_step(self, order: _Order, now: float) -> None:
         order.step, order.step_ends = order.later.popleft(), now + STEP_SECONDS
-        order.scheduled = self._scheduled(order.step[0].owner)
+        order.scheduled = {owner: self._scheduled(owner) for owner in {pod.owner for pod in order.step}}
         for pod in order.step:
             if pod.node in self._held:
                 self._held[pod.node].discard(pod.uid)
@@ -98,7 +98,7 @@ class EvictionOrder:
         found = ((pod, self._context.pods.get(pod.key)) for pod in order.step)
         if any(current and current.uid == pod.uid and _is_live(current) for pod, current in found):
             return False
-        return self._scheduled(order.step[0].owner) >= order.scheduled
+        return all(self._scheduled(owner) >= before for owner, before in order.scheduled.items())
 
     def _scheduled(self, owner: str) -> int:
         """Counts the owner's pods that kube-scheduler has bound or rejected."""
