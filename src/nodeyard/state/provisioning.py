@@ -33,12 +33,13 @@ def provision(
     """
     scheduling = SchedulingState(snapshot)
     deleted = {state_node.name for state_node in scheduling.state_nodes if state_node.is_deleted}
+    unplanned = deleted.difference(snapshot.drained_in_order)
     # A nomination that makes no room by pre-emption may be left over from an earlier leader, and never be cleared.
     making_room = {pod.node for pod in snapshot.pods if pod.deletion}
     pods = {
         pod.key: pod
         for pod in scheduling.waiting
-        if pod.unschedulable or pod.node in deleted or (pod.nominated_node and pod.nominated_node not in making_room)
+        if pod.unschedulable or pod.node in unplanned or (pod.nominated_node and pod.nominated_node not in making_room)
         if _is_ours(pod) and pod.uid not in binding
     }
     reasons = backoffs.review(snapshot, scheduling.state_nodes) if backoffs else {}

@@ -12,6 +12,7 @@ from nodeyard.kube.informer import Informer
 from nodeyard.kube.resources import NAMESPACES, Resource
 from nodeyard.model.plan import PoolPlan
 from nodeyard.operator.context import ControllerContext, class_ref
+from nodeyard.operator.disruption.evictionorder import EvictionOrder
 from nodeyard.operator.nodeclaim.new import create_claim
 from nodeyard.operator.nodeclass.resolved import UNREAD, plan_problem
 from nodeyard.operator.nodepool.hashes import awaits_release
@@ -40,6 +41,7 @@ class Observer:
     def __init__(self, context: ControllerContext) -> None:
         self._context, informer = context, context.runtime.informer
         self.deciding = asyncio.Lock()
+        self._order = context.shared(EvictionOrder)
         self.cooldown = ConsolidationCooldown()
         self.pdbs = informer(_PDBS, read_pdb)
         self._daemon_sets, self._csi_nodes = informer(_DAEMON_SETS, _slim), informer(_CSI_NODES, _slim)
@@ -82,6 +84,7 @@ class Observer:
             pdbs=self.pdbs.all(),
             memory=context.memory.capacities(),
             nominations=dict(self._nominations),
+            drained_in_order=self._order.nodes,
             is_available=context.calls.instances.is_available,
         )
 
