@@ -50,9 +50,13 @@ def image_query(term: ImageTerm) -> Query | None:
     return _query(term.tags, ("name", term.name), owners=owners)
 
 
+def subnet_by_id(subnet: str) -> Query:
+    return _query(None, ("subnet-id", subnet))
+
+
 def subnet_queries(spec: EC2NodeClassSpec) -> list[Query]:
     """Return one query for each term, in order. The functions below do the same."""
-    return [_query(None, ("subnet-id", t.id)) if t.id else _query(t.tags) for t in spec.subnet_selector_terms]
+    return [subnet_by_id(t.id) if t.id else _query(t.tags) for t in spec.subnet_selector_terms]
 
 
 def security_group_queries(spec: EC2NodeClassSpec) -> list[Query]:

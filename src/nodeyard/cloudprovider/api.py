@@ -14,6 +14,7 @@ from nodeyard.cloudprovider.identity import ControlPlane
 from nodeyard.cloudprovider.instances import InstanceProvider, NodeClassProvider
 from nodeyard.cloudprovider.resolver import Facts
 from nodeyard.cloudprovider.templates import Templates
+from nodeyard.model.managedpools import MachinePoolPair
 from nodeyard.util.errors import InputError
 
 # This callback is told what has just been read, how many reads are done, and how many there are.
@@ -45,8 +46,10 @@ class CloudApi(Protocol):
     def control_plane(self) -> ControlPlane:
         """What the account says of the cluster that the settings name. Read-only."""
 
-    def read_facts(self, node_classes: Sequence[Object], progress: Progress | None = None) -> Facts:
-        """All that resolving these node classes needs. Read-only. A query that holds a placeholder is not made."""
+    def read_facts(
+        self, node_classes: Sequence[Object], progress: Progress | None = None, pools: Sequence[MachinePoolPair] = ()
+    ) -> Facts:
+        """All that these node classes and managed pools need. Read-only. A query with a placeholder is not made."""
 
     @property
     def templates(self) -> Templates | None:

@@ -11,7 +11,7 @@ from nodeyard.cloudprovider.resolver import Facts
 from nodeyard.engine.accounts import WrongAccountError, connect_for_writing, differ
 from nodeyard.engine.input.clusters import ClusterInput, require_cluster_name
 from nodeyard.planning.clouds import CLOUDS
-from nodeyard.planning.facts import clouds_in, node_classes_of
+from nodeyard.planning.facts import clouds_in, read_facts
 from nodeyard.planning.planner import Planner
 from nodeyard.planning.snapshot import read_snapshot, write_snapshot
 from nodeyard.util.errors import CloudError, InputError
@@ -39,7 +39,7 @@ def snapshot(cluster: ClusterInput, out: Path | None) -> Snapshot:
     old = {} if out is None else _snapshot_at(out)
     apis = {cloud: connect_for_writing(cloud, cluster) for cloud in clouds_in(manifests)}
     with cluster.request.progress("Reading the account") as progress:
-        facts = {cloud.name: api.read_facts(node_classes_of(cloud, manifests), progress) for cloud, api in apis.items()}
+        facts = {cloud.name: read_facts(cloud, api, manifests, progress) for cloud, api in apis.items()}
     findings = tuple(Planner(manifests, cluster.settings, facts).findings())
     if out is not None:
         _require_replaceable(old, facts, out)

@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from nodeyard.apis.schema import Kind, Object
+from nodeyard.capi.pairing import pair_documents
 from nodeyard.cloudprovider.cloud import Cloud
 from nodeyard.cloudprovider.resolver import Facts
 from nodeyard.manifests.characters import REPLACEMENT, encoding_error
 from nodeyard.manifests.files import read_file
 from nodeyard.manifests.loading import Manifests
 from nodeyard.model.settings import ClusterFacts, Settings
-from nodeyard.planning.clouds import CLOUDS
+from nodeyard.planning.clouds import CLOUDS, INFRASTRUCTURE_KINDS
 from nodeyard.planning.regions import settings_for
 
 if TYPE_CHECKING:
-    from nodeyard.cloudprovider.api import Progress
+    from nodeyard.cloudprovider.api import CloudApi, Progress
+    from nodeyard.planning.managedpools import ManagedPools
 
 
 def clouds_in(manifests: Manifests) -> list[Cloud]:
@@ -61,10 +63,21 @@ def with_price_lists(settings: Settings) -> Settings:
 
 def live_facts(manifests: Manifests, settings: Settings, progress: "Progress | None" = None) -> Mapping[str, Facts]:
     """Read what these manifests need from each account, by cloud."""
-    in_use = clouds_in(manifests)
-    return {
-        cloud.name: cloud.connect(settings_for(cloud, in_use, settings)).read_facts(
-            node_classes_of(cloud, manifests), progress
-        )
-        for cloud in in_use
-    }
+    in_use, facts = clouds_in(manifests), {}
+    for cloud in in_use:
+        own = settings_for(cloud, in_use, settings)
+        if own.region is None and not node_classes_of(cloud, manifests):
+            own = replace(own, region=_managed_pools(manifests).only_region(cloud))
+        facts[cloud.name] = read_facts(cloud, cloud.connect(own), manifests, progress)
+    return facts
+
+
+def read_facts(cloud: Cloud, api: "CloudApi", manifests: Manifests, progress: "Progress | None") -> Facts:
+    pools = _managed_pools(manifests).pairs_of(cloud) if _has_managed_pools(cloud, manifests) else []
+    return api.read_facts(node_classes_of(cloud, manifests), progress, pools)
+
+
+def _managed_pools(manifests: Manifests) -> "ManagedPools":
+    from nodeyard.planning.managedpools import ManagedPools
+
+    return ManagedPools(manifests, pair_documents(manifests, INFRASTRUCTURE_KINDS), Settings(), {})

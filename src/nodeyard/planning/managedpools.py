@@ -63,6 +63,14 @@ class ManagedPools:
     def findings(self) -> tuple[Finding, ...]:
         return self._resolved[1]
 
+    def pairs_of(self, cloud: Cloud) -> list[MachinePoolPair]:
+        return [entry.pair for entry in self._entries if entry.kind.cloud == cloud.name]
+
+    def only_region(self, cloud: Cloud) -> str | None:
+        """The region of the cloud's pools, if the manifests state one and no other."""
+        regions = {self._place(entry).region for entry in self._entries if entry.kind.cloud == cloud.name} - {None}
+        return regions.pop() if len(regions) == 1 else None
+
     def usual_resolver(self, cloud: Cloud) -> Resolver | None:
         """The one for the region and the version that most of the cloud's pools have."""
         places = Counter(self._place(entry) for entry in self._entries if entry.kind.cloud == cloud.name)

@@ -16,12 +16,14 @@ from nodeyard.aws.api.templates.profiles import Profiles
 from nodeyard.aws.api.templates.standalone import StandaloneTemplates
 from nodeyard.aws.api.templates.store import TemplateStore
 from nodeyard.aws.automode.nodeclass import NodeClass
+from nodeyard.aws.managedpools.pool import CapaPool
 from nodeyard.aws.nodeclass.ec2nodeclass import EC2NodeClass
 from nodeyard.aws.settings import AwsSettings
 from nodeyard.cloudprovider.api import Identity, Progress
 from nodeyard.cloudprovider.identity import ControlPlane
 from nodeyard.cloudprovider.instances import AttachedCluster
 from nodeyard.cloudprovider.resolver import Facts
+from nodeyard.model.managedpools import MachinePoolPair
 from nodeyard.model.settings import Settings
 
 
@@ -47,6 +49,9 @@ class LiveAws:
     def control_plane(self) -> ControlPlane:
         return control_plane(self._session, self._cluster_name or "")
 
-    def read_facts(self, node_classes: Sequence[Object], progress: Progress | None = None) -> Facts:
+    def read_facts(
+        self, node_classes: Sequence[Object], progress: Progress | None = None, pools: Sequence[MachinePoolPair] = ()
+    ) -> Facts:
         as_ec2 = (one.as_ec2() if isinstance(one, NodeClass) else one for one in node_classes)
-        return self._reader.read([one for one in as_ec2 if isinstance(one, EC2NodeClass)], progress)
+        classes = [one for one in as_ec2 if isinstance(one, EC2NodeClass)]
+        return self._reader.read(classes, progress, pools=[CapaPool(pair) for pair in pools])

@@ -107,7 +107,8 @@ NODE_GROUP_ZONE = Rule(
     summary="A node group names a zone that it cannot use.",
     text=(
         "The zone is not one of the cluster's region, or does not offer the instance type. Each account has its own "
-        "names for a region's zones, so without an account's cloud data a doubtful one is a warning."
+        "names for a region's zones, so without an account's cloud data a doubtful one is a warning. So is a "
+        "subnet that the account lacks."
     ),
     fix="Name zones of the cluster's region that offer the instance type.",
     source=f"{CLUSTER_API_AWS}/pkg/cloud/scope/shared.go",

@@ -1,18 +1,18 @@
 """Rules that hold a node group's instance type, zones and image against each other and against the cloud data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nodeyard.apis.findings import Finding
 from nodeyard.apis.unknown import UNKNOWN, has_placeholder
 from nodeyard.aws.ami.images import architecture_and_variant
 from nodeyard.aws.catalogue import priced_types
-from nodeyard.aws.facts import TypeFacts
+from nodeyard.aws.facts import Subnet, TypeFacts
 from nodeyard.aws.instancetype.instancetypes import type_labels
 from nodeyard.aws.managedpools.amitypes import AmiKind
 from nodeyard.aws.managedpools.declarations import NODE_GROUP_IMAGE, NODE_GROUP_INSTANCE_TYPE, NODE_GROUP_ZONE
-from nodeyard.aws.managedpools.pool import AMI_TYPE, TEMPLATE, CapaPool, region_of_zone
+from nodeyard.aws.managedpools.pool import AMI_TYPE, SUBNETS, TEMPLATE, CapaPool, region_of_zone
 from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES
 from nodeyard.aws.resolver import AwsResolver
 from nodeyard.aws.rules.boot import LINUX_ONLY
@@ -39,6 +39,11 @@ def hardware_findings(pool: CapaPool, resolver: AwsResolver) -> Iterator[Finding
     for index, zone in enumerate(zones):
         if not has_placeholder(zone) and (found := _of_zone(zone, facts, resolver)):
             yield source.finding(NODE_GROUP_ZONE, (*path, index), found.message, found.fix, severity=found.severity)
+    for index, query in enumerate(pool.subnet_queries):
+        if found := _of_subnet(resolver.facts.subnets.get(query.key), facts, resolver):
+            yield pool.source.finding(
+                NODE_GROUP_ZONE, (*SUBNETS, index), found.message, found.fix, severity=found.severity
+            )
     if kind := pool.ami_kind(facts.architecture if facts else None):
         path = (*TEMPLATE, "ami", "eksLookupType") if pool.looks_up_image else AMI_TYPE
         for found in filter(
@@ -92,6 +97,16 @@ def _of_zone(zone: str, facts: TypeFacts | None, resolver: AwsResolver) -> _Obje
         message = f"{facts.name} is offered in {some(sorted(offered), 6)}, and not in {zone}"
         return _Objection(message, "leave that zone out, or choose another type", doubt)
     return None
+
+
+def _of_subnet(found: Sequence[Subnet] | None, facts: TypeFacts | None, resolver: AwsResolver) -> _Objection | None:
+    """The manifests of one management cluster may be for several accounts, so a missing subnet is no error."""
+    if found is None:
+        return None
+    if not found:
+        message = f"the account {resolver.facts.account} has no such subnet in {resolver.facts.region}"
+        return _Objection(message, "check the id, and whose credentials these are", "warning")
+    return _of_zone(found[0].zone, facts, resolver)
 
 
 def _of_version(pool: CapaPool, kind: AmiKind, resolver: AwsResolver) -> _Objection | None:

@@ -15,6 +15,7 @@ from nodeyard.aws.managedpools.amitypes import AmiKind
 from nodeyard.aws.managedpools.schema import AWSManagedMachinePool, LaunchTemplateSpec, PoolSpec, Scaling
 from nodeyard.aws.managedpools.schema import Volume as VolumeSpec
 from nodeyard.aws.pools.nodegroup import EksCluster, LaunchTemplate, NodeGroup, Volume
+from nodeyard.aws.queries import Query, subnet_by_id
 from nodeyard.capi.names import PAUSED
 from nodeyard.cloudprovider.adoption.description import NodeTaint
 from nodeyard.model.managedpools import FAILURE_DOMAINS, MachinePoolPair, PoolName
@@ -22,6 +23,7 @@ from nodeyard.util.versions import minor_of
 
 TEMPLATE = ("spec", "awsLaunchTemplate")
 AMI_TYPE = ("spec", "amiType")
+SUBNETS = ("spec", "subnetIDs")
 LONGEST_NAME = 63
 ROOT_DEVICE = "/dev/xvda"
 _DEFAULT_INSTANCE_TYPE = "t3.medium"
@@ -62,10 +64,7 @@ class CapaPool:
     @property
     def minor(self) -> tuple[int, int] | None:
         """The Kubernetes version that the MachinePool states."""
-        try:
-            return minor_of(self.machine_pool.version or "")
-        except ValueError:
-            return None
+        return _minor(self.machine_pool.version)
 
     @property
     def instance_type_path(self) -> FieldPath:
@@ -85,8 +84,8 @@ class CapaPool:
     def placement(self) -> tuple[Source, FieldPath, tuple[str, ...]]:
         """The zones that the pool asks for, and where. Subnets beat the pool's zones, which beat the MachinePool's."""
         own = ("spec", "availabilityZones")
-        if self.spec.subnet_ids or not self.knows(("spec", "subnetIDs")):
-            return self.source, ("spec", "subnetIDs"), ()
+        if self.spec.subnet_ids or not self.knows(SUBNETS):
+            return self.source, SUBNETS, ()
         if self.spec.availability_zones or not self.knows(own):
             return self.source, own, self.spec.availability_zones
         return self.machine_pool.source, FAILURE_DOMAINS, self.machine_pool.failure_domains
@@ -116,6 +115,18 @@ class CapaPool:
             return _looked_up(self.template.ami.eks_lookup_type or "AmazonLinux", architecture)
         return AmiKind.of(self.node_group.image_type)
 
+    def image_parameter(self, architecture: str | None, assumed_version: str) -> str | None:
+        """The SSM parameter that names the nodes' image. The version counts only if no manifest states one."""
+        kind, group, control_plane = self.ami_kind(architecture), self.node_group, self.pair.control_plane
+        stated = _minor(dig(control_plane.data, "spec", "version")) if control_plane else None
+        version = "{}.{}".format(*self.minor or stated or minor_of(assumed_version))
+        return kind.parameter(version, None if self.looks_up_image else group.release_version) if kind else None
+
+    @property
+    def subnet_queries(self) -> list[Query]:
+        """One for each subnet, or none if any is a placeholder."""
+        return [subnet_by_id(each) for each in self.spec.subnet_ids] if self.knows(SUBNETS) else []
+
     @cached_property
     def node_group(self) -> NodeGroup:
         spec, template, scaling = self.spec, self.template, self.spec.scaling or Scaling()
@@ -140,6 +151,13 @@ class CapaPool:
             tags=spec.additional_tags,
             template=_launch_template(template) if template else None,
         )
+
+
+def _minor(version: object) -> tuple[int, int] | None:
+    try:
+        return minor_of(version) if isinstance(version, str) else None
+    except ValueError:
+        return None
 
 
 def _looked_up(lookup_type: str, architecture: str | None) -> AmiKind | None:

@@ -14,6 +14,7 @@ from nodeyard.aws.managedpools.pool import AMI_TYPE, TEMPLATE, CapaPool
 from nodeyard.aws.managedpools.sizing import node_size, volumes_of
 from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
 from nodeyard.aws.prices.volumes import volume_cost
+from nodeyard.aws.queries import answers
 from nodeyard.aws.resolver import AwsResolver
 from nodeyard.model.instancetypes import Candidate, InstanceType, Offering
 from nodeyard.model.managedpools import ManagedNodes, Replicas
@@ -51,9 +52,7 @@ def _replicas(pool: CapaPool) -> Replicas:
 
 def _image(pool: CapaPool, kind: AmiKind | None, facts: TypeFacts | None, resolver: AwsResolver) -> Image:
     group = pool.node_group
-    if kind:
-        release = None if pool.looks_up_image else group.release_version
-        path = kind.parameter(group.version or resolver.version, release)
+    if kind and (path := pool.image_parameter(kind.architecture, resolver.version)):
         return Image(
             resolver.facts.parameters.get(path) or UNKNOWN, kind.family.name, kind.variant, kind.architecture, path
         )
@@ -86,9 +85,11 @@ def _offerings(pool: CapaPool, facts: TypeFacts, resolver: AwsResolver) -> Itera
     """The catalogue's zones are one account's, so a zone that the pool names is taken at its word."""
     group = pool.node_group
     offered = resolver.facts.zones.get(facts.name, ())
-    named = [zone for zone in group.zones if offered and (zone in offered or not resolver.facts.account)]
+    subnets = answers(pool.subnet_queries, resolver.facts.subnets)
+    wanted = group.zones or [subnet.zone for subnet in subnets or ()]
+    named = [zone for zone in wanted if offered and (zone in offered or not resolver.facts.account)]
     capacity_type = CAPACITY_TYPES[group.capacity_type] if pool.knows(("spec", "capacityType")) else UNKNOWN
-    for zone in sorted(set(named if group.zones else offered)):
+    for zone in sorted(set(named if wanted else offered)):
         yield Offering(zone, capacity_type, None, {labels.ZONE: zone})
 
 

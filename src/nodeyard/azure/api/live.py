@@ -11,6 +11,7 @@ from nodeyard.azure.nodeclass.aksnodeclass import AKSNodeClass
 from nodeyard.cloudprovider.api import Identity, Progress
 from nodeyard.cloudprovider.identity import ControlPlane
 from nodeyard.cloudprovider.resolver import Facts
+from nodeyard.model.managedpools import MachinePoolPair
 from nodeyard.model.settings import Settings
 
 
@@ -30,5 +31,7 @@ class LiveAzure:
     def control_plane(self) -> ControlPlane:
         return control_plane(self._reader.managed_cluster())
 
-    def read_facts(self, node_classes: Sequence[Object], progress: Progress | None = None) -> Facts:
+    def read_facts(
+        self, node_classes: Sequence[Object], progress: Progress | None = None, pools: Sequence[MachinePoolPair] = ()
+    ) -> Facts:
         return self._reader.read([one for one in node_classes if isinstance(one, AKSNodeClass)], progress)

@@ -20,7 +20,8 @@ from nodeyard.aws.api.facts import lookups, prices
 from nodeyard.aws.api.facts.cluster import account_of, cluster_info
 from nodeyard.aws.api.session import Session
 from nodeyard.aws.api.templates.profiles import describe_profile
-from nodeyard.aws.facts import AwsFacts, ClusterInfo, ImageFacts
+from nodeyard.aws.facts import ARCHITECTURES, AwsFacts, ClusterInfo, ImageFacts
+from nodeyard.aws.managedpools.pool import CapaPool
 from nodeyard.aws.nodeclass.ec2nodeclass import EC2NodeClass, EC2NodeClassSpec
 from nodeyard.aws.queries import Query
 from nodeyard.aws.settings import AwsSettings
@@ -65,7 +66,12 @@ class FactReader:
         return self._cache.get(("cluster", needs_cidr), _A_WHILE, read)
 
     def read(
-        self, classes: Sequence[EC2NodeClass], progress: Progress | None = None, *, profiles_optional: bool = False
+        self,
+        classes: Sequence[EC2NodeClass],
+        progress: Progress | None = None,
+        *,
+        pools: Sequence[CapaPool] = (),
+        profiles_optional: bool = False,
     ) -> AwsFacts:
         """With `profiles_optional`, a node class's own instance profile is taken on trust where IAM is out of reach."""
         # These two go first, so that the wrong credentials or name cost one call and give one message.
@@ -79,6 +85,8 @@ class FactReader:
             parts |= self._image_parts(spec, versions or {assumed}) | self._selector_parts(spec)
             if (name := spec.instance_profile) and not has_placeholder(name):
                 parts[f"instance profile {name}"] = partial(self._profile, name, profiles_optional)
+        for pool in pools:
+            parts |= self._node_group_parts(pool, versions or {DEFAULT_KUBERNETES})
         fields: _Fields = {}
         for part in read_parts({what: reading_reply(what)(read) for what, read in parts.items()}, progress):
             for name, value in part.items():
@@ -133,6 +141,16 @@ class FactReader:
             for field, found, read in kinds
             for query in found
             if not query.contains_placeholder
+        }
+
+    def _node_group_parts(self, pool: CapaPool, versions: set[str]) -> _Parts:
+        def subnets(query: Query) -> _Fields:
+            return {"subnets": {query.key: lookups.subnets(self._session, query)}}
+
+        paths = {pool.image_parameter(arch, version) for arch in ARCHITECTURES.values() for version in versions}
+        return {
+            **{path: partial(self._parameter, path) for path in sorted(filter(None, paths))},
+            **{f"subnets {query.key}": partial(subnets, query) for query in pool.subnet_queries},
         }
 
     def _profile(self, name: str, optional: bool) -> _Fields:
