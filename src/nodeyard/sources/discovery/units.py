@@ -8,6 +8,7 @@ searched for a few words, and only those that hold them are parsed. `grouping.py
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -48,7 +49,7 @@ class Unit(Struct, frozen=True, kw_only=True):
     place: str
     environment: str
     files: frozenset[str]
-    # These are its pools and node classes, and the node classes that its pools refer to, each as `Kind/name`.
+    # These are its pools and node classes, and the objects that its pools refer to, each as `Kind/name`.
     defines: frozenset[str]
     refers_to: frozenset[str]
     statements: tuple[Statement, ...] = ()
@@ -105,15 +106,13 @@ class _Surveyor:
         texts = [text for text in reading.texts if not text.unread and writes_nodes(text.content)]
         objects = [data for text in texts for data in mappings_in(text.content) if "apiVersion" in data]
         nodes = [data for data in objects if _NODE_KIND.fullmatch(text_at(data, "kind"))]
-        references = [mapping_at(data, "spec", "template", "spec", "nodeClassRef") for data in nodes]
         unit = Unit(
             entry=entry,
             place=place,
             environment=environment,
             files=reading.files,
-            # Cluster API's pools have a namespace, and several may share a name.
-            defines=frozenset(name_of(data) for data in nodes if not data["kind"].endswith("MachinePool")),
-            refers_to=frozenset(f"{text_at(each, 'kind')}/{text_at(each, 'name')}" for each in references if each),
+            defines=frozenset(_identity(data, data["kind"], text_at(data, "metadata", "name")) for data in nodes),
+            refers_to=frozenset(name for data in nodes for name in _referred_to(data)),
         )
         self._survey.units.append(replace(unit, **more))
 
@@ -308,6 +307,18 @@ class _Surveyor:
                 entry, place = Entry(name, lenient=True), _folder(name)
                 more = {"is_plain": True, "is_unlisted": place in kustomized}
                 self._add(entry, self._read(entry), place, environment_of(place), **more)
+
+
+def _identity(holder: Mapping[str, Any], kind: str, name: str) -> str:
+    """An object that `holder` is or refers to. Cluster API's pools have a namespace, and Karpenter's objects none."""
+    namespace = text_at(holder, "metadata", "namespace") if kind.endswith("MachinePool") else ""
+    return f"{kind}/{name}" if namespace in ("", "default") else f"{kind}/{namespace}/{name}"
+
+
+def _referred_to(data: Mapping[str, Any]) -> Iterator[str]:
+    for name in ("nodeClassRef", "infrastructureRef"):
+        if reference := mapping_at(data, "spec", "template", "spec", name):
+            yield _identity(data, text_at(reference, "kind"), text_at(reference, "name"))
 
 
 def _folder(name: str) -> str:
