@@ -82,7 +82,7 @@ def as_karpenter(
         message = f"no pool was left out for Karpenter's own pods, because {cause}"
         findings.append(Finding.of(IMPORT_CONTROLLER_POOL, message, _KEEP_A_POOL))
     if chosen and options.widen:
-        message = "widened NodePools allow every size, so limits.nodes no longer bounds what they cost"
+        message = "widened NodePools allow larger nodes, so limits.nodes no longer bounds what they cost"
         findings.append(Finding.of(IMPORT_CAVEAT, message, "add limits.cpu"))
     written = [pool for pool in chosen if pool.documents]
     return Imported(

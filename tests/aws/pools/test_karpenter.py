@@ -307,6 +307,10 @@ def test_propagated_tags_beat_the_templates_and_ekss_own_are_left_out(convert):
             {"instanceTypes": ["inf2.xlarge"]},
             {"category": ["inf"], "accelerator-name": ["inferentia2"], "generation": ["1"]},
         ),
+        (
+            {"instanceTypes": ["m5.2xlarge"], "data": user_data(NODE_CONFIG + "  kubelet: {config: {maxPods: 30}}")},
+            {"category": ["m"], "generation": ["4"], "cpu": ["7"]},
+        ),
         ({"instanceTypes": ["m5.large", "g5.xlarge"]}, {}),
         ({"instanceTypes": ["m5.large", "m99.large"]}, {}),
     ],

@@ -7,7 +7,7 @@ from nodeyard.aws.pools.importing.karpenter_boot import boot_of
 from nodeyard.aws.pools.importing.karpenter_class import node_class_spec
 from nodeyard.aws.pools.importing.karpenter_image import Image, image_of
 from nodeyard.aws.pools.importing.uncarried import GROUP_DEFAULTS, GROUP_FIELDS, conversion_warnings, whole_taints
-from nodeyard.aws.pools.importing.widening import widened
+from nodeyard.aws.pools.importing.widening import size_floor, widened
 from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import karpenter_pool, pool_labels, pool_taints
@@ -33,13 +33,15 @@ def to_karpenter(node_group: NodeGroup, stem: str, options: KarpenterOptions) ->
     documents = karpenter_pool(
         node_class,
         requirements=_requirements(node_group, image) | ({INSTANCE_TYPE: []} if wider else {}),
-        other_requirements=wider or (),
+        other_requirements=[*wider, *size_floor(node_group, boot.kubelet["maxPods"])] if wider else (),
         labels=pool_labels(boot.labels, LABELS, "labels", warnings),
         taints=pool_taints(taints, "taints", warnings),
         most_nodes=node_group.max_size,
         budget=_budget(node_group),
         warnings=warnings,
     )
+    if len(node_group.instance_types) > 1 and not wider:
+        warnings.differs("instanceTypes", "the order of the instance types is not kept: Karpenter chooses by price")
     _report_differences(node_group, warnings)
     _report_prerequisites(node_group, spec, warnings)
     return Converted(node_group.name, stem, documents, warnings.findings)
@@ -78,8 +80,6 @@ def _budget(node_group: NodeGroup) -> str | None:
 def _report_differences(node_group: NodeGroup, warnings: ConversionWarnings) -> None:
     if node_group.min_size:
         warnings.dropped("scalingConfig.minSize", "Karpenter sizes a NodePool by its pods, and keeps no spare nodes")
-    if len(node_group.instance_types) > 1:
-        warnings.differs("instanceTypes", "the order of the instance types is not kept: Karpenter chooses by price")
     if any(not key.startswith(("aws:", "k8s.io/cluster-autoscaler/")) for key in node_group.tags):
         warnings.dropped("tags", "a node group's own tags never reach its instances")
     access = {"ec2SshKey": node_group.ssh_key, "sourceSecurityGroups": node_group.ssh_source_groups}

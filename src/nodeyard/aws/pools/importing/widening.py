@@ -3,6 +3,7 @@
 from nodeyard.apis.unstructured import Json
 from nodeyard.aws import labels as aws
 from nodeyard.aws.instancetype.instancetypes import type_labels
+from nodeyard.aws.instancetype.sizing import address_limited_pods
 from nodeyard.aws.pools.importing.description import catalogue_types
 from nodeyard.aws.pools.nodegroup import NodeGroup
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
@@ -26,6 +27,14 @@ def widened(group: NodeGroup, warnings: ConversionWarnings) -> list[Json] | None
     if all(aws.LOCAL_NVME in each for each in types):
         terms.append({"key": aws.LOCAL_NVME, "operator": "Exists"})
     return terms
+
+
+def size_floor(group: NodeGroup, pod_limit: int | None) -> list[Json]:
+    """A fixed pod limit that the old instance types have addresses for would leave pods of smaller ones without."""
+    types = catalogue_types(group)
+    if pod_limit is None or pod_limit > min(map(address_limited_pods, types)):
+        return []
+    return [{"key": aws.CPU, "operator": "Gt", "values": [str(min(each.vcpus for each in types) - 1)]}]
 
 
 def _obstacle(group: NodeGroup, types: list[dict[str, str]]) -> str | None:
