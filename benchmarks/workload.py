@@ -4,7 +4,9 @@
 timers, beside the real API server, scheduler and controller manager. The loopback AWS account sells the snapshot's
 instance types in its zones at its prices, and is never short. An instance joins 8 to 11 s after its launch and is
 ready 4 s later. Every pod is pending before the NodePools are applied, and the run ends after 60 s in which no instance
-and no pod has come or gone. The trace goes to stderr. The last line of stdout is JSON, with prices in dollars an hour:
+and no pod has come or gone, unless pods wait for a node that is starting.
+
+The trace goes to stderr. The last line of stdout is JSON, with prices in dollars an hour:
 
 - `planned` is the `price` of `simulate --scheduler nodeyard`, `peak` the highest bill, and `settled` the last one;
 - `launched` counts instances, `kept` those of them that still run, and `evictions` the pods that were evicted;
@@ -121,6 +123,8 @@ class Run:
                 bound = round(now - started)
             if traced != (line := f"{len(running)} instances, ${self.bill(now):.4f} an hour, {pending} pods pending"):
                 _trace(now - started, traced := line)
+            if now >= changed + quiet_seconds and pending and self._is_starting_a_node():
+                changed = now
             if now >= min(changed + quiet_seconds, deadline):
                 break
             time.sleep(1)
@@ -144,6 +148,10 @@ class Run:
             "seconds": round(now - started),
             "quiet": now >= changed + quiet_seconds,
         }
+
+    def _is_starting_a_node(self):
+        claims = self._cluster.api.list("NodeClaim")
+        return any(condition(claim, "Initialized").get("status") != "True" for claim in claims)
 
     def _evictions(self):
         return sum(each.startswith("create pods/eviction ") for each in self._cluster.writes(status=201))

@@ -23,6 +23,8 @@ from nodeyard.state.nodeclaims import provider_id
 from nodeyard.state.plannedclaims import PlannedNodeClaim
 
 _WORKERS = 100
+# A large batch has too many changes of Nodes to look at all of it after each.
+_POLL_SECONDS = 0.5
 # A node that is not ready may be waiting for a pod, so it is cordoned for at most this many times `--cordon-seconds`.
 _WHILE_NOT_READY = 4
 
@@ -81,14 +83,11 @@ class Releaser:
             self._closed_at.pop(name, None)
             return
         self._closed_at.setdefault(name, self._context.clock.monotonic())
-        if key := self._batch_with(new):
-            self._queue.add(key)
-        else:
+        if not self._is_in_a_batch(new):
             self._strays.add(name)
 
-    def _batch_with(self, node: Node) -> str | None:
-        claims = self._context.claims_with(node.provider_id)
-        return next((self._key_of[claim.name] for claim in claims if claim.name in self._key_of), None)
+    def _is_in_a_batch(self, node: Node) -> bool:
+        return any(claim.name in self._key_of for claim in self._context.claims_with(node.provider_id))
 
     async def _reconcile(self, key: str) -> float | None:
         batch = self._batches.get(key)
@@ -99,7 +98,7 @@ class Releaser:
         if due := self._due(batch):
             await self._open(batch, due)
         if batch.claims:
-            return 1
+            return _POLL_SECONDS
         del self._batches[key]
         return None
 
@@ -148,7 +147,7 @@ class Releaser:
 
     async def _open_stray(self, name: str) -> None:
         node = self._context.nodes.get(name)
-        if node and not self._batch_with(node):
+        if node and not self._is_in_a_batch(node):
             await open_node(self._context, name)
 
     async def _open_all(self) -> None:
