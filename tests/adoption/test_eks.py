@@ -193,6 +193,7 @@ def test_a_group_with_neither_template_is_unread_and_one_without_ekss_is_importe
     assert sorted(by_group(run)) == ["GPU_a", "creating", "deleting", "gpu-a", "plain"]
     assert "error: nodegroup/templated: the pool could not be read" in run.stderr
     assert "nodegroup/GPU_a, nodegroup/gpu-a, nodegroup/plain: the launch template that EKS made" in run.stderr
+    assert "[import-unread]" in nodeyard("import", "eks", "demo", "--pool", "templated", status=3).stderr
 
 
 @pytest.mark.parametrize("fault, printed", [(AwsError("ServerException", "Oops", 500), 10), ("denied", 0)])

@@ -59,7 +59,11 @@ class NodeGroupReader:
         described = {group["nodegroupName"]: group for group in parallel_map(self._describe, wanted) if group}
         groups = self._node_groups(cluster, described)
         failures = sorted(self._failures.items())
-        if not groups and (errors := [error for name, error in failures if not self._options.is_skipped(name)]):
+        errors = [
+            error for name, error in failures if error.code not in _NO_TEMPLATE and not self._options.is_skipped(name)
+        ]
+        if errors and not groups:
+            # Every group failed, so the cause is unlikely to be any one group's own.
             raise errors[0]
         settings = {"region": self._session.region, "kubernetes-version": cluster.get("version")}
         return Reading(
@@ -86,7 +90,8 @@ class NodeGroupReader:
                 )
                 if (lost := own[name]) and template is None:
                     if copy is None:
-                        raise AwsError(f"its launch template {lost.template} no longer exists, nor does EKS's copy")
+                        message = f"its launch template {lost.template} no longer exists, nor does EKS's copy"
+                        raise AwsError(message, code=_NO_TEMPLATE[0])
                     group = with_lost_template(group, f"{lost.template} version {lost.version}")
                 found.append(replace(group, has_lost_generated=bool(generated[name]) and copy is None))
         return found
