@@ -34,6 +34,8 @@ class EditRule(Struct, frozen=True):
     # If this is set, the row applies only where it holds for the old and the new pair.
     when: Callable[[MachinePoolPair, MachinePoolPair], bool] | None = None
     of_machine_pool: bool = False
+    # The field is in the control plane's `spec`. An edit there that no row covers is not listed under the pool.
+    of_control_plane: bool = False
 
 
 class Compared(Struct, frozen=True):

@@ -7,7 +7,7 @@ import pytest
 
 from nodeyard.aws.managedpools.edits import EDIT_RULES
 from nodeyard.aws.managedpools.schema import LaunchTemplateSpec, PoolSpec
-from tests.rig.aws.capa import bootstrap_config, machine_pool, node_group, pool_diffs, templated
+from tests.rig.aws.capa import bootstrap_config, control_plane, machine_pool, node_group, pool_diffs, templated
 
 BY_ID = templated(ami={"id": "ami-1"})
 HOOK = {"name": "drain", "lifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING"}
@@ -26,7 +26,8 @@ def alone(effect, **fields):
     return [(effect, {}, {name: value}) for name, value in fields.items()]
 
 
-# Each case has the effect, and the old and the new fields. Under `owner` are those of the MachinePool.
+# Each case has the effect, and the old and the new fields. Under `owner` are those of the MachinePool, and under
+# `cluster` those of the control plane.
 CASES = [
     ("in-place", {}, {"owner": {"replicas": 4}}),
     ("replace", {}, version("v1.33.0")),
@@ -105,12 +106,23 @@ CASES = [
         lifecycleHooks=[HOOK],
     ),
     ("replace", templated(), templated() | {"additionalTags": {"a": "b"}}),
+    ("refused", {"cluster": {"region": "us-east-1"}}, {"cluster": {"region": "us-east-2"}}),
+    ("none", {"cluster": {"version": "1.32"}}, {"cluster": {"version": "1.33", "additionalTags": {"a": "b"}}}),
+    ("may-replace", {"cluster": {}}, {}),
+    *(
+        (effect, templated() | {"cluster": {}}, templated() | {"cluster": fields})
+        for effect, fields in (
+            ("replace", {"additionalTags": {"a": "b"}}),
+            ("may-replace", {"imageLookupFormat": "a", "imageLookupOrg": "a", "imageLookupBaseOS": "a"}),
+        )
+    ),
 ]
 
 
 def objects(case):
     spec = dict(case)
-    return [machine_pool(spec.get("name", "web"), **spec.pop("owner", {})), node_group(**spec)]
+    planes = [control_plane(**spec.pop("cluster"))] if "cluster" in spec else []
+    return [machine_pool(spec.get("name", "web"), **spec.pop("owner", {})), node_group(**spec), *planes]
 
 
 @cache

@@ -12,6 +12,7 @@ from tests.rig.manifests import catalogue_of
 HOOK = {"name": "drain", "lifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING"}
 TAINT = {"key": "a", "value": "", "effect": "no-schedule"}
 TEMPLATE = "awsLaunchTemplate"
+PAUSED = {"annotations": {"cluster.x-k8s.io/paused": ""}}
 AUTOSCALED = {"annotations": {"cluster.x-k8s.io/replicas-managed-by": "external-autoscaler"}}
 
 # Each case has the rule without `node-group-`, the field under `spec`, and the node group's fields. Under `owner` are
@@ -94,7 +95,7 @@ VALID = [
     {"amiType": "BOTTLEROCKET_x86_64", "amiVersion": "1.40.0-807acc8b", "availabilityZones": ["us-east-1-bos-1a"]},
     {"subnetIDs": ["subnet-1"], "owner": {"failureDomains": ["anything"]}},
     templated(ami={"id": "ami-1"}) | {"amiType": None, "owner": {"version": None}},
-    templated() | {"amiType": "AL2023_x86_64_STANDARD", "metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}},
+    templated() | {"amiType": "AL2023_x86_64_STANDARD", "labels": {"a": ""}, "metadata": PAUSED},
 ]
 
 

@@ -157,7 +157,8 @@ NODE_GROUP_LABEL = Rule(
     text=(
         "A label must be well formed and have a value. EKS reserves `kubernetes.io/`, `k8s.io/` and "
         "`eks.amazonaws.com/`, and a kubelet does not start with a key such as `node-role.kubernetes.io/worker`. A key "
-        "of over 63 characters in all, which is the limit that EKS documents, is a warning."
+        "of over 63 characters in all, which is the limit that EKS documents, is a warning. A paused pool is not "
+        "held to the errors."
     ),
     fix="Use a key in a domain of your own, and give it a value.",
     source=f"{EKS_API}/API_CreateNodegroup.html",

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from nodeyard.aws.managedpools.declarations import CONTROLLER, EKS_API, TEMPLATES, WEBHOOK
-from nodeyard.aws.managedpools.pool import CapaPool
+from nodeyard.aws.managedpools.pool import LOOKUP_FIELDS, CapaPool
 from nodeyard.cloudprovider.managedpools import Compared, EditEffect, EditRule
 from nodeyard.model.managedpools import VERSION, MachinePoolPair
 from nodeyard.rules.sources import CLUSTER_API_AWS
@@ -21,10 +22,12 @@ _ROLES = f"{CLUSTER_API_AWS}/pkg/cloud/services/eks/roles.go"
 _TAGS = f"{CLUSTER_API_AWS}/pkg/cloud/services/eks/tags.go"
 _PLACEMENT = f"{CLUSTER_API_AWS}/pkg/cloud/scope/shared.go"
 _RECONCILER = f"{CLUSTER_API_AWS}/exp/controllers/awsmanagedmachinepool_controller.go"
+_CONTROL_PLANE = f"{CLUSTER_API_AWS}/controlplane/eks/webhooks/awsmanagedcontrolplane_webhook.go"
 _UPDATE_VERSION = f"{EKS_API}/API_UpdateNodegroupVersion.html"
 _IMMUTABLE = "the webhook holds this field to be immutable"
 _NEW_VERSION = "the launch template gets a new version, so EKS replaces every node"
 _CONFIG = "EKS updates the node group's configuration"
+_ANOTHER_IMAGE = "the nodes are replaced if the lookup finds another image"
 _NO_ROLLBACK = "EKS cannot take a node group back to an earlier version"
 _RELEASE_DATE = re.compile(r"-([0-9]{8})$")
 
@@ -88,7 +91,6 @@ def _is_placed_otherwise(old: CapaPool, new: CapaPool) -> bool:
 
 
 _VERSION = "template.spec.version"
-_LOOKUP_TERMS = ("imageLookupFormat", "imageLookupOrg", "imageLookupBaseOS")
 _OF_MACHINE_POOL = (
     _row("replicas", "in-place", "EKS adds nodes, or drains and removes some", CONTROLLER),
     _row(_VERSION, "in-place", "the node group keeps the version that it has", CONTROLLER, _drops_version),
@@ -96,7 +98,7 @@ _OF_MACHINE_POOL = (
     _row(
         _VERSION,
         "may-replace",
-        "the nodes are replaced if the lookup finds another image for it",
+        _ANOTHER_IMAGE,
         TEMPLATES,
         lambda old, new: old.minor == new.minor and new.looks_up_image and new.image_lookup is not None,
     ),
@@ -120,12 +122,9 @@ _OF_LAUNCH_TEMPLATE = (
     _row("awsLaunchTemplate.iamInstanceProfile", "refused", "the webhook refuses any instance profile", WEBHOOK),
     *(
         _row(f"awsLaunchTemplate.{name}", "in-place", "ami.id decides the image", TEMPLATES, _has_image_id)
-        for name in ("ami.eksLookupType", *_LOOKUP_TERMS)
+        for name in ("ami.eksLookupType", *LOOKUP_FIELDS)
     ),
-    *(
-        _row(f"awsLaunchTemplate.{name}", "may-replace", "the nodes are replaced if it finds another image", TEMPLATES)
-        for name in _LOOKUP_TERMS
-    ),
+    *(_row(f"awsLaunchTemplate.{name}", "may-replace", _ANOTHER_IMAGE, TEMPLATES) for name in LOOKUP_FIELDS),
     *(
         _row(f"awsLaunchTemplate.{name}", "replace", _NEW_VERSION, TEMPLATES)
         for name in (
@@ -144,7 +143,16 @@ _OF_LAUNCH_TEMPLATE = (
     ),
     _row("awsLaunchTemplate.versionNumber", "in-place", "the controller always uses the latest version", TEMPLATES),
 )
+_OF_CONTROL_PLANE = (
+    _row("region", "refused", _IMMUTABLE, _CONTROL_PLANE),
+    _row("additionalTags", "replace", _NEW_VERSION, TEMPLATES, _has_template),
+    *(
+        _row(name, "may-replace", _ANOTHER_IMAGE, TEMPLATES, lambda _, new: new.looks_up_image)
+        for name in LOOKUP_FIELDS
+    ),
+)
 EDIT_RULES = (
+    *(replace(rule, of_control_plane=True) for rule in _OF_CONTROL_PLANE),
     *_OF_MACHINE_POOL,
     *_OF_LAUNCH_TEMPLATE,
     _row(

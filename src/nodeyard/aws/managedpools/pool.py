@@ -25,10 +25,9 @@ TEMPLATE = ("spec", "awsLaunchTemplate")
 AMI_TYPE = ("spec", "amiType")
 SUBNETS = ("spec", "subnetIDs")
 LONGEST_NAME = 63
-ROOT_DEVICE = "/dev/xvda"
 _DEFAULT_INSTANCE_TYPE = "t3.medium"
 _EFFECTS = {"no-schedule": "NoSchedule", "no-execute": "NoExecute", "prefer-no-schedule": "PreferNoSchedule"}
-_LOOKUP_FIELDS = ("imageLookupFormat", "imageLookupOrg", "imageLookupBaseOS")
+LOOKUP_FIELDS = ("imageLookupFormat", "imageLookupOrg", "imageLookupBaseOS")
 _ZONE = re.compile(r"([a-z]+(?:-[a-z]+)+-[0-9]+)(?:[a-z]|-[a-z0-9-]+)")
 
 
@@ -104,7 +103,7 @@ class CapaPool:
             dig(self.source.data, *TEMPLATE),
             self.pair.control_plane and self.pair.control_plane.data.get("spec"),
         ]
-        values = {name: dig(places[0], name) or dig(places[1], name) for name in _LOOKUP_FIELDS}
+        values = {name: dig(places[0], name) or dig(places[1], name) for name in LOOKUP_FIELDS}
         return ", ".join(f"{name} {value}" for name, value in values.items() if value) or None
 
     def ami_kind(self, architecture: str | None) -> AmiKind | None:
@@ -149,7 +148,7 @@ class CapaPool:
             labels=spec.labels,
             taints=tuple(NodeTaint(each.key, each.value, _EFFECTS.get(each.effect, "")) for each in spec.taints),
             tags=spec.additional_tags,
-            template=_launch_template(template) if template else None,
+            template=_launch_template(template, spec.ami_type) if template else None,
         )
 
 
@@ -167,8 +166,9 @@ def _looked_up(lookup_type: str, architecture: str | None) -> AmiKind | None:
     return AmiKind.of(f"{system}_{'ARM_64' if architecture == 'arm64' else 'x86_64'}") if architecture else None
 
 
-def _launch_template(template: LaunchTemplateSpec) -> LaunchTemplate:
-    volumes = [_volume(ROOT_DEVICE, template.root_volume)] if template.root_volume else []
+def _launch_template(template: LaunchTemplateSpec, ami_type: str) -> LaunchTemplate:
+    root = "/dev/sda1" if ami_type.startswith("WINDOWS") else "/dev/xvda"
+    volumes = [_volume(root, template.root_volume)] if template.root_volume else []
     volumes += [_volume(each.device_name, each) for each in template.non_root_volumes]
     return LaunchTemplate(
         name=template.name or None,

@@ -31,7 +31,7 @@ def resolve(pool: CapaPool, resolver: AwsResolver) -> ManagedNodes:
     found = _instance_type(pool, kind, facts, resolver) if facts and facts.architecture else None
     # The memory that a hypervisor and a kernel keep is not published.
     estimates = ["allocatable memory"]
-    if pool.node_group.image_type == "CUSTOM" and not (kind and pool.pair.bootstrap):
+    if kind is None or (pool.template and not pool.pair.bootstrap):
         estimates = ["allocatable"]
     return ManagedNodes(
         instance_types=(found,) if found and found.offerings else (),

@@ -41,8 +41,8 @@ _THREE_VERSIONS_OF_SKEW_SINCE = (1, 28)
 
 
 def findings_of(pool: CapaPool, resolver: AwsResolver, siblings: Sequence[CapaPool]) -> Iterator[Finding]:
-    problems = [*webhook_problems(pool), *_bounds(pool), *_name(pool, siblings), *_labels(pool), *_taints(pool)]
-    problems += [*_disks(pool), *(() if pool.is_paused else _launch_template(pool))]
+    problems = [*webhook_problems(pool), *_bounds(pool), *_name(pool, siblings), *_taints(pool), *_disks(pool)]
+    problems += [] if pool.is_paused else [*_labels(pool), *_launch_template(pool)]
     for problem in problems:
         if pool.knows(problem.path):
             yield pool.source.finding(problem.rule, problem.path, problem.message, problem.fix)

@@ -70,11 +70,12 @@ def managed_edits(old: ManagedPoolPlan, new: ManagedPoolPlan) -> Iterator[Manage
     if managers[0] != managers[1]:
         yield _edit(_REPLICA_MANAGER, sources[1], ("metadata", "annotations", REPLICAS_MANAGED_BY), *managers)
     yield from _bootstrap_edits(of_machine_pool, before, after)
+    yield from _control_plane_edits([rule for rule in rules if rule.of_control_plane], before, after)
     # Another object is created from nothing, so none of its fields is edited.
     if before.infrastructure.source.object == after.infrastructure.source.object:
         sources = before.infrastructure.source, after.infrastructure.source
         was, now = kind.compared(before), kind.compared(after)
-        own = [rule for rule in rules if not rule.of_machine_pool]
+        own = [rule for rule in rules if not (rule.of_machine_pool or rule.of_control_plane)]
         yield from _edits(own, pairs, sources, (was.values, now.values), [was.at, now.at])
 
 
@@ -214,6 +215,19 @@ def _bootstrap_edits(rules: Sequence[EditRule], old: MachinePoolPair, new: Machi
     elif rule and rule.effect != "in-place":
         reason = "not compared: it is in the input on one side only"
         yield _edit(EditRule(rule.field, "may-replace", reason, rule.source), either.source, ("spec",), None, None)
+
+
+def _control_plane_edits(
+    rules: Sequence[EditRule], old: MachinePoolPair, new: MachinePoolPair
+) -> Iterator[ManagedEdit]:
+    before, after = old.control_plane, new.control_plane
+    if before and after:
+        values = _mapping(before.data.get("spec")), _mapping(after.data.get("spec"))
+        edits = _edits(rules, (old, new), (before.source, after.source), values, [("spec",), ("spec",)])
+        yield from (edit for edit in edits if edit.change.source)
+    elif before:
+        reason = "not compared: it is no longer in the input, and if it is deleted, so is every node"
+        yield _edit(EditRule("", "may-replace", reason, _CONTRACT), before.source, ("spec",), None, None)
 
 
 def effects_between(old: ManagedPoolPlan, new: ManagedPoolPlan, changes: Sequence[Change]) -> Effects:
