@@ -50,6 +50,56 @@ def test_a_family_is_excluded_where_no_cap_on_the_size_helps(tmp_path):
     assert (edit["instanceTypes"], edit["nodes"], edit["price"], edit["priceBefore"]) == (1, 2, 0.384, 0.834)
 
 
+def test_the_suggested_price_counts_the_running_nodes_that_drift(tmp_path):
+    labels = {"karpenter.sh/nodepool": "web", CAPACITY: "on-demand", "topology.kubernetes.io/zone": "us-east-1a"}
+    large = next(t for t in nodeyard.plan(manifests(tmp_path / "a.yaml")).pools[0].instance_types if "12x" in t.name)
+    metadata = {
+        "name": "old",
+        "labels": {**large.labels, **labels, HOSTNAME: "old", "karpenter.sh/initialized": "true"},
+    }
+    sizes = {
+        "capacity": {"cpu": "48", "memory": "180Gi", "pods": "9"},
+        "allocatable": {"cpu": "47", "memory": "170Gi", "pods": "9"},
+    }
+    pool = node_pool(*REQUIREMENTS)
+    pool["spec"]["disruption"] = {"consolidateAfter": "Never"}
+    ready = [{"type": stage, "status": "True"} for stage in ("Launched", "Registered", "Initialized", "Ready")]
+    node = {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": metadata,
+        "spec": {"providerID": "aws:///us-east-1a/i-1"},
+        "status": sizes | {"conditions": ready[-1:]},
+    }
+    claim = {
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodeClaim",
+        "metadata": metadata,
+        "spec": pool["spec"]["template"]["spec"],
+        "status": sizes | {"nodeName": "old", "providerID": "aws:///us-east-1a/i-1", "conditions": ready},
+    }
+    workload = kit.workload("Deployment", TRAINER, replicas=2)
+    edit = simulated(write_yaml(tmp_path / "b.yaml", pool, ec2_class(), node, claim, workload), "--suggest")["edit"]
+    assert (edit["priceBefore"], edit["price"], edit["nodes"]) == (2 * 5.672, 2 * 1.006, 2)
+
+
+def test_karpenter_settles_differently_as_one_node_or_another_is_ready_first(tmp_path):
+    def workload(name, cpu, **spec):
+        return kit.workload("Deployment", kit.pod(name, cpu, labels={"app": name}, **spec), replicas=4)
+
+    # Pods that can run anywhere take the room of the others if the m5 is ready before the m6g.
+    pools = [node_pool(only(name), term(CAPACITY, "In", "on-demand")) for name in ("m5.2xlarge", "m6g.2xlarge")]
+    pools[1]["metadata"]["name"], pools[1]["spec"]["weight"] = "arm", 10
+    for pool in pools:
+        pool["spec"]["disruption"] = {"consolidateAfter": "Never"}
+    x86 = workload("x86", "1900m", nodeSelector={"kubernetes.io/arch": "amd64"})
+    path = write_yaml(tmp_path / "a.yaml", *pools, ec2_class(), x86, workload("any", "1800m"))
+    settled = simulated(path, "--settle")["karpenter"]["settled"]
+    assert settled["priceRange"] == pytest.approx([0.384 + 0.308, 2 * 0.384 + 0.308])
+    assert settled["price"] in settled["priceRange"]
+    assert "its simulated runs end at $0.6920 to $1.0760" in run("simulate", path, "--settle").stdout
+
+
 def test_a_pod_that_only_karpenter_leaves_pending_is_a_warning(tmp_path):
     arm = {"kubernetes.io/arch": "arm64"}
     follower = kit.pod("follower", "100m", nodeSelector=arm, affinity=kit.near(kit.term("db", HOSTNAME)))

@@ -8,6 +8,7 @@ costs little even on thousands of nodes. Read `scheduling.binding` and then `dis
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
+from random import Random
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -32,6 +33,8 @@ from nodeyard.state.statenode import StateNode
 
 # Binding and launching take turns at most this many times for one set of pods.
 _MOST_ROUNDS = 50
+# The nodes of one launch become ready at no more than this many different times.
+_MOST_ARRIVALS = 12
 _UNBOUND = "the autoscaler plans a node for it, but kube-scheduler would not bind it there"
 _ANY_POD = SchedulingPod(
     "", "", {}, PodRequirements(((PODS, 1),), (ANY_NODE,), (), (Toleration("", "Exists", "", ""),), (), (), None)
@@ -107,6 +110,7 @@ class _Step:
         self._state, self._removed = state, removed
         self._snapshot = state.candidates.snapshot
         self._cluster: ClusterIndex = state.candidates.provisioner.cluster
+        self._chance = None if state.methods.seed is None else Random(state.methods.seed)
         self._launched: dict[str, NewNode] = {}
         self._bound: dict[str, list[StatePod]] = {}
 
@@ -128,6 +132,8 @@ class _Step:
 
     def place(self, pods: Sequence[StatePod]) -> list[PendingPod]:
         """Binds the pods, launches nodes for those that are left, and so on. Returns the pods that get no node."""
+        if self._chance:
+            pods = self._chance.sample(pods, len(pods))
         waiting = {pending_pod(pod).for_scheduler(): pod for pod in pods}
         reasons: dict[SchedulingPod, str] = {}
         self._bind(waiting)
@@ -138,11 +144,18 @@ class _Step:
             launches = self._state.methods.provision(scheduler, list(waiting))
             reasons = {entry.pod: entry.reason for entry in launches.unschedulable}
             before = len(waiting)
-            self.launch(launches.nodes)
-            self._bind(waiting)
+            for nodes in self._joining_together(launches.nodes):
+                self.launch(nodes)
+                self._bind(waiting)
             if len(waiting) == before:
                 break
         return [PendingPod(pending_pod(pod), reasons.get(key, _UNBOUND)) for key, pod in waiting.items()]
+
+    def _joining_together(self, nodes: Sequence[NewNode]) -> list[Sequence[NewNode]]:
+        if not self._chance:
+            return [nodes]
+        shuffled = self._chance.sample(nodes, len(nodes))
+        return [shuffled[start::_MOST_ARRIVALS] for start in range(min(len(nodes), _MOST_ARRIVALS))]
 
     def _bind(self, waiting: dict[SchedulingPod, StatePod]) -> None:
         if bound := bind(self._cluster, list(waiting), _replicas(waiting)):

@@ -17,7 +17,7 @@ from nodeyard.disruption.savings import Thresholds
 from nodeyard.releases.release import Release
 from nodeyard.releases.table import OWN_OPERATOR
 from nodeyard.scheduling.inputs.pods import SchedulingPod
-from nodeyard.scheduling.karpenter.launches import Launches, first_launches
+from nodeyard.scheduling.karpenter.launches import Launches, first_launches, launches_while_booting
 from nodeyard.scheduling.scheduler import Scheduler
 
 
@@ -39,9 +39,11 @@ class Methods(Struct, frozen=True, kw_only=True):
     explain: Callable[[Candidate, DisruptionCandidates], Blocker | None]
     # Pods are left alone once they have been evicted this many times for no saving.
     most_vain_evictions: int
+    # With a seed, pods come in a random order and new nodes join one after another. Without one, they join together.
+    seed: int | None = None
 
 
-def karpenter_methods(release: Release) -> Methods:
+def karpenter_methods(release: Release, seed: int | None = None) -> Methods:
     first: tuple[Method, ...] = (karpenter.replace_drifted, karpenter.delete_empty)
     if release.deletes_empty_before_drift:
         first = (karpenter.delete_empty, karpenter.replace_drifted)
@@ -54,10 +56,11 @@ def karpenter_methods(release: Release) -> Methods:
             karpenter.consolidate_one,
             karpenter.consolidate_several,
         ),
-        provision=first_launches,
+        provision=first_launches if seed is None else partial(launches_while_booting, seed=seed),
         explain=karpenter.explain,
         # Karpenter itself never gives up, but a simulation must end.
         most_vain_evictions=3,
+        seed=seed,
     )
 
 

@@ -19,10 +19,8 @@ def simulate(
     planner = cluster.observing_planner
     result = simulation.with_autoscaled(simulation.simulate(planner, scheduler, settle), planner)
     if suggest and result.causes and not has_errors(result.findings):
-        scenario = read_scenario(planner)
         cheaper: dict[str, set[str]] = {}
         for node in result.nodeyard.planned:
             cheaper.setdefault(node.pool, set()).add(node.instance_type)
-        # An edit is checked by settling, which leaves out the nodes that static NodePools lack.
-        result = replace(result, edit=None if scenario.static else suggest_edit(scenario, cheaper))
+        result = replace(result, edit=suggest_edit(read_scenario(planner), cheaper))
     return replace(result, findings=tuple(suppressor.unsuppressed(result.findings)), skipped=cluster.skipped)

@@ -104,6 +104,9 @@ def _settled(simulation: Simulation) -> str:
         if by_type:
             types = some([f"{number} {instance_type}" for instance_type, number in by_type.most_common()], 5)
             notes.append(f"{name} ends with {one_line(types)}.\n")
+        if settled.price_range:
+            least, most = (dollars(end, settled.estimated) for end in settled.price_range)
+            notes.append(f"That depends on which node is ready first: its simulated runs end at {least} to {most}.\n")
         if unpriced := sum(node.price is None for node in settled.nodes):
             notes.append(f"Its total leaves out {count(unpriced, 'node')} with no known price.\n")
         if settled.stopped:

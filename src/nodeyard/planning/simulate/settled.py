@@ -1,18 +1,17 @@
 """The result of `simulate --settle`: the cluster that each autoscaler leaves in the end."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from nodeyard.apis.labels import CAPACITY_TYPE, INSTANCE_TYPE, ZONE
-from nodeyard.disruption.methods import Methods, karpenter_methods, nodeyard_methods
-from nodeyard.disruption.settling import FOREVER, settle
+from nodeyard.disruption.methods import nodeyard_methods
+from nodeyard.disruption.settling import FOREVER, Settlement, settle
 from nodeyard.model.instancetypes import Offering
+from nodeyard.planning.simulate.runs import settle_under_karpenter
 from nodeyard.planning.simulate.scenario import Scenario
-from nodeyard.planning.simulate.snapshot import cluster_snapshot
-from nodeyard.releases.table import NODEYARD, RELEASES, release_of
-from nodeyard.state.snapshot import ClusterSnapshot
+from nodeyard.planning.simulate.snapshot import scenario_snapshot
 from nodeyard.state.statenode import StateNode
 
 _PRICE_DIGITS = 6
@@ -38,6 +37,8 @@ class Settled(Struct, frozen=True, kw_only=True):
     price: float | None
     cost: float | None
     estimated: bool
+    # These are the least and the most that the simulated runs settled at, where chance made a difference.
+    price_range: tuple[float, float] | None
     # This is the price once all pods are bound, before any consolidation.
     price_provisioned: float | None
     # This gives the reason for each pod that is still pending, by `namespace/name`.
@@ -50,26 +51,22 @@ class Settled(Struct, frozen=True, kw_only=True):
 
 def settled_outcomes(scenario: Scenario) -> tuple[Settled, Settled]:
     """Returns Karpenter's and then nodeyard's."""
-    snapshot = cluster_snapshot(scenario.planner, scenario.pools, scenario.workloads)
-    return _settled(snapshot, methods_of_karpenter(scenario)), _settled(snapshot, nodeyard_methods())
+    snapshot = scenario_snapshot(scenario)
+    ours = settle(snapshot, nodeyard_methods(), wait=FOREVER, explain=False)
+    return _settled(scenario, *settle_under_karpenter(scenario, snapshot)), _settled(scenario, ours)
 
 
-def methods_of_karpenter(scenario: Scenario) -> Methods:
-    """Where the settings name our own operator, Karpenter's default release stands in."""
-    cloud = scenario.pools[0].cloud if scenario.pools else RELEASES[0].cloud or ""
-    release = scenario.planner.settings.release(cloud)
-    return karpenter_methods(release_of(cloud, None) if release.name == NODEYARD else release)
-
-
-def _settled(snapshot: ClusterSnapshot, methods: Methods) -> Settled:
-    result = settle(snapshot, methods, wait=FOREVER, explain=False)
-    nodes = [_node(node, result.offerings[name], name in result.launched) for name, node in result.nodes.items()]
+def _settled(scenario: Scenario, result: Settlement, prices: Sequence[float] = ()) -> Settled:
+    rounded = [round(price, _PRICE_DIGITS) for price in prices]
+    new = {*result.launched, *scenario.static}
+    nodes = [_node(node, result.offerings[name], name in new) for name, node in result.nodes.items()]
     has_price = not nodes or any(node.price is not None for node in nodes)
     return Settled(
         nodes=tuple(sorted(nodes, key=lambda node: (node.pool, node.instance_type, node.zone, node.pods))),
         price=round(result.price, _PRICE_DIGITS) if has_price else None,
         cost=round(sum(node.cost or 0.0 for node in nodes), _PRICE_DIGITS) if has_price else None,
         estimated=any(offering.estimated for offering in result.offerings.values() if offering),
+        price_range=(rounded[0], rounded[-1]) if has_price and len(set(rounded)) > 1 else None,
         price_provisioned=round(result.price_provisioned, _PRICE_DIGITS) if has_price else None,
         pending=dict(sorted((each.pod.key, each.reason) for each in result.pending)),
         commands=len(result.commands),
@@ -96,6 +93,7 @@ def settled_document(settled: Settled) -> dict[str, Any]:
         "price": settled.price,
         "cost": settled.cost,
         **({"estimated": True} if settled.estimated else {}),
+        "priceRange": settled.price_range and list(settled.price_range),
         "priceProvisioned": settled.price_provisioned,
         "nodes": [
             {

@@ -147,7 +147,7 @@ def simulate(planner: Planner, scheduler: SchedulerName = "nodeyard", settle: bo
         *workloads.findings,
         *unmodelled(planner.manifests, workloads, both.offering_tables, ours),
         *_about_pools(pools, outcome.planned),
-        *static_findings(pools, planner.settings, is_settled=settle),
+        *static_findings(pools, planner.settings),
         *(left_pending(workloads, last, ours) if last else ()),
     ]
     return Simulation(

@@ -20,6 +20,7 @@ from nodeyard.apis.unstructured import Json, dig
 from nodeyard.manifests.loading import Manifests
 from nodeyard.model.plan import PoolPlan
 from nodeyard.planning.planner import Planner
+from nodeyard.planning.simulate.scenario import Scenario
 from nodeyard.planning.simulate.workloads import kinds
 from nodeyard.planning.simulate.workloads.reading import Origin, Workloads
 from nodeyard.scheduling.inputs.pods import SchedulingPod
@@ -28,6 +29,7 @@ from nodeyard.state.eviction import PodDisruptionBudget, read_pdb
 from nodeyard.state.nodeclaims import errors_in
 from nodeyard.state.nodepools import NodePoolState
 from nodeyard.state.pods import StatePod, read_pod
+from nodeyard.state.simulated import launched_node
 from nodeyard.state.snapshot import ClusterSnapshot
 from nodeyard.state.statenode import join
 from nodeyard.util.timestamps import parse_timestamp
@@ -37,6 +39,17 @@ _NO_TIME = datetime(2026, 1, 14, 12, tzinfo=UTC)
 _INITIALIZATION_TIMEOUT = timedelta(minutes=15)
 # This is the kind of a pod's owner, where it is not the workload itself.
 _OWNER_KINDS = {"Deployment": "ReplicaSet", "Rollout": "ReplicaSet", "CronJob": "Job"}
+
+
+def scenario_snapshot(scenario: Scenario) -> ClusterSnapshot:
+    """Returns the snapshot with the nodes that static NodePools lack."""
+    snapshot = cluster_snapshot(scenario.planner, scenario.pools, scenario.workloads)
+    static = [launched_node(name, node, snapshot.pools, snapshot.now) for name, node in scenario.static.items()]
+    return replace(
+        snapshot,
+        claims=[*snapshot.claims, *(each.claim for each in static if each.claim)],
+        nodes=[*snapshot.nodes, *(each.node for each in static if each.node)],
+    )
 
 
 def cluster_snapshot(

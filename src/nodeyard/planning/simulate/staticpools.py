@@ -44,15 +44,12 @@ def static_nodes(
     return found
 
 
-def static_findings(pools: Iterable[PoolPlan], settings: Settings, *, is_settled: bool) -> Iterator[Finding]:
+def static_findings(pools: Iterable[PoolPlan], settings: Settings) -> Iterator[Finding]:
     for pool in (plan.pool for plan in pools if plan.pool.spec.replicas is not None):
         if not settings.gate("StaticCapacity"):
             message = "a static NodePool launches nothing without the StaticCapacity feature gate, so it adds no node"
             fix = "if the controller has the gate on, pass --feature-gates StaticCapacity=true"
             yield pool.source.finding(NOT_MODELLED, ("spec", "replicas"), message, fix)
-        elif is_settled:
-            message = "the settled cluster has only those nodes of a static NodePool that the input has"
-            yield pool.source.finding(NOT_MODELLED, ("spec", "replicas"), message)
 
 
 def _cheapest_node(

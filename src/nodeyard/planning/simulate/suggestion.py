@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from nodeyard.apis.requirements import Requirement
 from nodeyard.apis.unstructured import Json
-from nodeyard.disruption.settling import FOREVER, Settlement, settle
+from nodeyard.disruption.settling import Settlement
 from nodeyard.model.plan import PoolPlan
 from nodeyard.planning.simulate import narrowing
 from nodeyard.planning.simulate.patches import with_pool_patch
+from nodeyard.planning.simulate.runs import settle_under_karpenter
 from nodeyard.planning.simulate.scenario import Scenario
-from nodeyard.planning.simulate.settled import methods_of_karpenter
-from nodeyard.planning.simulate.snapshot import cluster_snapshot
+from nodeyard.planning.simulate.snapshot import scenario_snapshot
 from nodeyard.scheduling.karpenter.launches import Launches, later_launches
 from nodeyard.state.snapshot import ClusterSnapshot
 
@@ -71,7 +71,7 @@ def suggest_edit(scenario: Scenario, cheaper: Mapping[str, set[str]]) -> Suggest
     best = max(each.saving for each in screened)
     near = [each for each in screened if each.saving >= _MOST_OF_THE_SAVING * best]
     near.sort(key=lambda each: -each.instance_types / len(each.plan.instance_types))
-    snapshot = cluster_snapshot(scenario.planner, scenario.pools, scenario.workloads)
+    snapshot = scenario_snapshot(scenario)
     before = _settled(scenario, snapshot)
     tried = (near[0], near[-1])[: len(near)]
     return next(filter(None, (_checked(scenario, snapshot, before, each) for each in tried)), None)
@@ -99,7 +99,7 @@ def _checked(
 
 
 def _settled(scenario: Scenario, snapshot: ClusterSnapshot) -> Settlement:
-    return settle(snapshot, methods_of_karpenter(scenario), wait=FOREVER, effort=_EFFORT, explain=False)
+    return settle_under_karpenter(scenario, snapshot, _EFFORT).median
 
 
 def _screened(scenario: Scenario, cheaper: Mapping[str, set[str]]) -> Iterator[_Screened]:

@@ -1,10 +1,11 @@
 """Follows Karpenter from pending pods to launched nodes, which can take more than one pass of its scheduler.
 
-Karpenter schedules the pods that are still pending again about ten seconds after a pass. Its NodeClaims have their
-instance types and zones by then, and it fills them one after the other where it had filled them evenly, so some pods no
-longer fit and it launches more. In recorded clusters that second pass came before any node had joined when the first
-made 20 NodeClaims, and not when it made 3 or 6. We count it from `_MANY_CLAIMS` on. Later passes matter where the first
-left pods pending, above all near a limit. Read `attempt.py` next.
+Karpenter schedules the pods that are still pending again every ten seconds
+(`pkg/controllers/provisioning/controller.go`). Its NodeClaims have their instance types and zones by then, and it fills
+them one after the other where it had filled them evenly, so some pods no longer fit and it launches more. Settling
+always counts that second pass. The first pass that is shown counts it from `_MANY_CLAIMS` on: in recorded clusters it
+came before any node had joined when the first made 20 NodeClaims, which took longer to launch, and not when it made 3
+or 6. Later passes matter where the first left pods pending, above all near a limit. Read `attempt.py` next.
 """
 
 from collections.abc import Mapping, Sequence
@@ -55,6 +56,15 @@ def _one_run(scheduler: Scheduler, pods: Sequence[SchedulingPod], seed: int) -> 
     first = scheduler.karpenter(pods, seed=seed)
     if len(first.nodes) < _MANY_CLAIMS:
         return Launches(first.nodes, first.existing, first.unschedulable)
+    return _with_second_pass(scheduler, pods, first, seed)
+
+
+def launches_while_booting(scheduler: Scheduler, pods: Sequence[SchedulingPod], seed: int) -> Launches:
+    """Returns one run of what Karpenter launches before any of its nodes is ready, however few those are."""
+    return _once_booted(_with_second_pass(scheduler, pods, scheduler.karpenter(pods, seed=seed), seed))
+
+
+def _with_second_pass(scheduler: Scheduler, pods: Sequence[SchedulingPod], first: Schedule, seed: int) -> Launches:
     booting = Launches(tuple(node.holding(()) for node in first.nodes), {}, ())
     return _after(booting, _with(scheduler, booting).karpenter(pods, seed=seed))
 

@@ -121,7 +121,9 @@ def test_an_autoscaled_workload_is_simulated_at_both_bounds(simulate):
 def test_a_static_pool_has_its_nodes_whatever_the_pods_need(simulate):
     static = node_pool(TYPES, ON_DEMAND)
     static["spec"]["replicas"] = 3
-    found = simulate(deployment(replicas=2), pool=static, feature_gates={"StaticCapacity": True})
+    found = simulate(deployment(replicas=2), pool=static, feature_gates={"StaticCapacity": True}, settle=True)
+    for settled in (found.karpenter.settled, found.nodeyard.settled):
+        assert ([node.name for node in settled.nodes], settled.price, settled.pending) == ([None] * 3, found.price, {})
     assert [node.instance_type for node in found.nodes] == ["m6i.large"] * 3
     assert (pods_of(found), found.existing) == (["web-0", "web-1"], {})
     assert found.price == found.karpenter.price == found.lower_bound == pytest.approx(3 * found.nodes[0].price)

@@ -104,7 +104,7 @@ def _of_pod(spec: core.PodSpec, item: LimitItem) -> Iterator[Rejection]:
         containers=[replace(each, resources=only_limits(each.resources)) for each in spec.containers],
         init_containers=[replace(each, resources=only_limits(each.resources)) for each in spec.init_containers],
     )
-    for cause in _out_of_bounds("pod", _total(spec), _total(limited), item):
+    if cause := next(_out_of_bounds("pod", _total(spec), _total(limited), item), None):
         yield Rejection(("containers",), cause)
 
 
