@@ -1,5 +1,6 @@
 """The commands on Cluster API's managed pools."""
 
+import base64
 import json
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import nodeyard
-from tests.rig.aws.capa import control_plane, machine_pool, node_group
+from tests.rig.aws.capa import control_plane, machine_pool, node_group, templated
 from tests.rig.manifests import run, write_yaml
 
 POOL = machine_pool(), node_group()
@@ -106,6 +107,20 @@ def test_a_saved_plan_that_does_not_list_managed_pools_is_not_compared():
     for sides in ((earlier, file("pools.yaml", *POOL)), ("pools.yaml", earlier)):
         (pool,) = nodeyard.diff(*sides).pools
         assert (pool.action, pool.changes[0].reason.startswith("not compared")) == ("may-replace", True)
+
+
+def test_user_data_in_a_secret_is_read_and_compared_and_is_in_no_plan():
+    def side(pods):
+        script = f"#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args '--max-pods={pods}'\n"
+        data = {"value": base64.b64encode(script.encode()).decode()}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "boot"}, "data": data}
+        return secret, machine_pool(), node_group(**templated(ami={}))
+
+    old = saved("old.json", *side(40))
+    assert json.loads(Path(old).read_text())["managedPools"][0]["instanceTypes"][0]["allocatable"]["pods"] == "40"
+    assert side(40)[0]["data"]["value"] not in Path(old).read_text() + repr(nodeyard.plan("saved.yaml"))
+    assert actions(old, file("same.yaml", *side(40))) == [("web", "none")]
+    assert actions(old, file("new.yaml", *side(50))) == [("web", "replace")]
 
 
 def test_a_repository_is_compared_with_its_base_whichever_files_hold_the_objects():

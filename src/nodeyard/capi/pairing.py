@@ -4,14 +4,16 @@ Nothing is validated here, so that an object with an error still finds its partn
 model read the two halves.
 """
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodeyard.apis.findings import FieldPath, Finding
 from nodeyard.apis.schema import Document, Kind
-from nodeyard.apis.skipped import Skipped
+from nodeyard.apis.skipped import Skipped, digest_of
 from nodeyard.apis.unstructured import dig
 from nodeyard.capi import names
 from nodeyard.capi.names import group_of, is_a, namespace_of
@@ -22,6 +24,7 @@ from nodeyard.util.wording import quoted
 
 MACHINE_POOL = Kind(names.CORE_GROUP, names.MACHINE_POOL)
 CLUSTER = Kind(names.CORE_GROUP, "Cluster")
+SECRET = Kind("", "Secret")
 _REFERENCE = (*names.MACHINE, "infrastructureRef")
 _NAME = ("metadata", "name")
 
@@ -83,7 +86,12 @@ class Surroundings:
         return tuple(document for key in keys for document in self._by_kind.get(key, ()))
 
     def bootstrap_of(self, owner: Document) -> Document | None:
-        return self._documents.get(_target(owner, (*names.MACHINE, "bootstrap", "configRef")))
+        """The bootstrap configuration, or for a MachinePool that names none the Secret with its bootstrap data."""
+        at = (*names.MACHINE, "bootstrap")
+        if dig(owner.data, *at, "configRef"):
+            return self._documents.get(_target(owner, (*at, "configRef")))
+        name = str(dig(owner.data, *at, "dataSecretName"))
+        return self._documents.get((namespace_of(owner.data), SECRET.group, SECRET.name, name))
 
     def control_plane_of(self, owner: Document, kind: Kind) -> Document | None:
         """It is the one that the Cluster names, or without a Cluster the one that is named or labelled after it."""
@@ -98,6 +106,16 @@ class Surroundings:
             or dig(each.data, "metadata", "labels", names.CLUSTER_NAME) == name
         ]
         return named[0] if len(named) == 1 else None
+
+
+def without_secret(bootstrap: Document | None) -> Document | None:
+    """For a plan, which may be saved or shown. A Secret keeps only a digest of its data, as its spec."""
+    if bootstrap is None or bootstrap.kind != SECRET.name:
+        return bootstrap
+    digest = digest_of(json.dumps([bootstrap.data.get(name) for name in ("data", "stringData")], sort_keys=True))
+    metadata = {"name": bootstrap.source.name, "namespace": namespace_of(bootstrap.data)}
+    data = {"apiVersion": "v1", "kind": SECRET.name, "metadata": metadata, "spec": {"data": digest}}
+    return replace(bootstrap, data=data, source=replace(bootstrap.source, data=data))
 
 
 def _by_key(documents: Iterable[Document], findings: list[Finding]) -> dict[_Key, Document | None]:

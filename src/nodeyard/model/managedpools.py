@@ -71,7 +71,8 @@ class MachinePoolPair(Struct, frozen=True, kw_only=True):
     # A value that is a placeholder, or that the schema rejects, is listed in this object's `source.unknown`.
     infrastructure: Object
     control_plane: Document | None = None
-    # This is the object that `bootstrap.configRef` names, if it is of one of the kind's `related_kinds`.
+    # This is the object of one of the kind's `related_kinds` that `bootstrap.configRef` names, or else the Secret that
+    # `dataSecretName` does. A plan has only a digest of the Secret.
     bootstrap: Document | None = None
     # These are the objects of the kind's `related_kinds` in the same namespace. A saved plan does not keep them.
     related: tuple[Document, ...] = ()

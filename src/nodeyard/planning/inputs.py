@@ -12,7 +12,7 @@ from nodeyard.apis.nodepool import POOL_KINDS, TEMPLATE_LABELS, TEMPLATE_SPEC, N
 from nodeyard.apis.schema import Kind, Object
 from nodeyard.apis.skipped import Skipped, by_place
 from nodeyard.apis.unknown import has_placeholder
-from nodeyard.capi.pairing import CLUSTER, MACHINE_POOL, Surroundings, pair_documents
+from nodeyard.capi.pairing import CLUSTER, MACHINE_POOL, SECRET, Surroundings, pair_documents
 from nodeyard.capi.plan import AGENT_POOL
 from nodeyard.manifests.files import Text
 from nodeyard.manifests.loading import Manifests, Rejected, load_texts
@@ -28,6 +28,7 @@ from nodeyard.util.wording import nearest, quoted
 CLUSTER_API_KINDS = (MACHINE_POOL, *INFRASTRUCTURE_KINDS, AGENT_POOL)
 _AROUND_POOLS = (
     CLUSTER,
+    SECRET,
     *(each for kind in clouds.POOL_KINDS for each in (kind.control_plane_kind, *kind.related_kinds)),
 )
 NODE_KINDS = (

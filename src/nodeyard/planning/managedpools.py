@@ -16,7 +16,7 @@ from msgspec.structs import asdict, replace
 from nodeyard.apis.findings import Finding, Source, format_path, in_order
 from nodeyard.apis.schema import Document, Kind
 from nodeyard.capi.machinepool import read_machine_pool, unknown_machine_pool
-from nodeyard.capi.pairing import MACHINE_POOL, Pairing, Surroundings
+from nodeyard.capi.pairing import MACHINE_POOL, Pairing, Surroundings, without_secret
 from nodeyard.cloudprovider.cloud import Cloud
 from nodeyard.cloudprovider.managedpools import ManagedPoolKind
 from nodeyard.cloudprovider.resolver import Facts, Resolver
@@ -133,7 +133,8 @@ class ManagedPools:
         placeholders = [f"{source.object}:{format_path(path)}" for source in sources for path in source.unknown]
         nodes = replace(nodes, findings=in_order(findings), unknown=tuple(sorted({*nodes.unknown, *placeholders})))
         fields: dict[str, Any] = asdict(nodes)
-        return ManagedPoolPlan(**fields, cloud=kind.cloud, region=region, pair=pair)
+        kept = replace(pair, bootstrap=without_secret(pair.bootstrap))
+        return ManagedPoolPlan(**fields, cloud=kind.cloud, region=region, pair=kept)
 
     @staticmethod
     def _place(entry: _Entry) -> ControlPlaneSpec:

@@ -9,13 +9,14 @@ from nodeyard.aws.families.family import Family
 from nodeyard.aws.families.table import FAMILIES
 from nodeyard.aws.instancetype.instancetypes import type_labels
 from nodeyard.aws.managedpools.amitypes import AmiKind
-from nodeyard.aws.managedpools.bootstrap import kubelet_settings
+from nodeyard.aws.managedpools.bootstrap import boot_settings_of
 from nodeyard.aws.managedpools.pool import AMI_TYPE, TEMPLATE, CapaPool
 from nodeyard.aws.managedpools.sizing import node_size, volumes_of
 from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
 from nodeyard.aws.prices.volumes import volume_cost
 from nodeyard.aws.queries import answers
 from nodeyard.aws.resolver import AwsResolver
+from nodeyard.aws.userdata.bootsettings import BootSettings
 from nodeyard.model.instancetypes import Candidate, InstanceType, Offering
 from nodeyard.model.managedpools import ManagedNodes, Replicas
 from nodeyard.model.plan import Image
@@ -28,10 +29,13 @@ def resolve(pool: CapaPool, resolver: AwsResolver) -> ManagedNodes:
     facts = resolver.types.get(pool.instance_type or "")
     kind = pool.ami_kind(facts.architecture if facts else None)
     image = _image(pool, kind, facts, resolver)
-    found = _instance_type(pool, kind, facts, resolver) if facts and facts.architecture else None
+    boot = _boot_settings(pool)
+    found = (
+        _instance_type(pool, kind, boot or BootSettings(), facts, resolver) if facts and facts.architecture else None
+    )
     # The memory that a hypervisor and a kernel keep is not published.
     estimates = ["allocatable memory"]
-    if kind is None or (pool.template and not pool.pair.bootstrap):
+    if kind is None or boot is None or boot.unread:
         estimates = ["allocatable"]
     return ManagedNodes(
         instance_types=(found,) if found and found.offerings else (),
@@ -40,6 +44,13 @@ def resolve(pool: CapaPool, resolver: AwsResolver) -> ManagedNodes:
         estimates=tuple(estimates) if found else (),
         unknown=("image.id",) if image.id == UNKNOWN else (),
     )
+
+
+def _boot_settings(pool: CapaPool) -> BootSettings | None:
+    """The result is None if the nodes get user data that is not in the input."""
+    if pool.template is None:
+        return BootSettings()
+    return boot_settings_of(pool.pair.bootstrap) if pool.pair.bootstrap else None
 
 
 def _replicas(pool: CapaPool) -> Replicas:
@@ -65,12 +76,15 @@ def _image(pool: CapaPool, kind: AmiKind | None, facts: TypeFacts | None, resolv
     return Image(UNKNOWN, "Custom" if is_custom else UNKNOWN, None, architecture, lookup or UNKNOWN)
 
 
-def _instance_type(pool: CapaPool, kind: AmiKind | None, facts: TypeFacts, resolver: AwsResolver) -> InstanceType:
-    group, bootstrap = pool.node_group, pool.pair.bootstrap
+def _instance_type(
+    pool: CapaPool, kind: AmiKind | None, boot: BootSettings, facts: TypeFacts, resolver: AwsResolver
+) -> InstanceType:
+    group = pool.node_group
     family = kind.family if kind else FAMILIES["AL2023"]
-    kubelet = kubelet_settings(bootstrap) if bootstrap and pool.template else {}
     overhead = resolver.settings.vm_memory_overhead_percent
-    capacity, allocatable = node_size(group, facts, kubelet, resolver.types, overhead, family=family)
+    capacity, allocatable = node_size(
+        group, facts, boot.kubelet, resolver.types, overhead, family=family, raid0=boot.raid0
+    )
     of_type = type_labels(facts, resolver.facts.region, family.windows_build)
     own = {key: value for key, value in of_type.items() if labels.belongs_to_kubernetes(key)}
     own |= {_NODE_GROUP: pool.name} if pool.name else {}

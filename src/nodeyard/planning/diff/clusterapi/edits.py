@@ -12,6 +12,7 @@ from nodeyard.apis.findings import FieldPath, Source, format_path
 from nodeyard.apis.unknown import UNKNOWN, find_placeholders, has_placeholder
 from nodeyard.apis.unstructured import dig
 from nodeyard.capi.names import MACHINE, REPLICAS_MANAGED_BY, group_of
+from nodeyard.capi.pairing import SECRET
 from nodeyard.cloudprovider.managedpools import EditEffect, EditRule
 from nodeyard.model.fingerprint import as_json
 from nodeyard.model.managedpools import MachinePool, MachinePoolPair, ManagedPoolPlan
@@ -211,7 +212,7 @@ def _bootstrap_edits(rules: Sequence[EditRule], old: MachinePoolPair, new: Machi
         blocks = _mapping(before.data.get("spec")), _mapping(after.data.get("spec"))
         for key in sorted({*blocks[0], *blocks[1]}):
             if as_json(blocks[0].get(key)) != as_json(blocks[1].get(key)):
-                yield _edit(rule, after.source, ("spec", key), None, None)
+                yield _edit(rule, after.source, (key,) if after.kind == SECRET.name else ("spec", key), None, None)
     elif rule and rule.effect != "in-place":
         reason = "not compared: it is in the input on one side only"
         yield _edit(EditRule(rule.field, "may-replace", reason, rule.source), either.source, ("spec",), None, None)
