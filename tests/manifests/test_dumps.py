@@ -71,3 +71,18 @@ def test_secrets_and_environment_values_are_not_kept(read):
     items = read(json.dumps({"items": [pod, daemon_set, {"kind": "Secret", "data": {"a": "hunter2" * 99}}]}).encode())
     assert len(items) == 2
     assert "hunter2" not in repr(items)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("dump.json", AS_JSON.encode()), ("dump.yaml.gz", gzip.compress(AS_YAML.encode()))],
+    ids=["large", "gzip"],
+)
+def test_a_dump_is_found_in_a_folder_and_other_gzip_files_are_left_alone(tmp_path, monkeypatch, name, content):
+    monkeypatch.setattr(files, "STREAMED_FROM_BYTES", 500)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
+    (tmp_path / name).write_bytes(content)
+    (tmp_path / "prices.json.gz").write_bytes(gzip.compress(b'{"kind": "NodePool"}'))
+    (tmp_path / "broken.gz").write_bytes(b"not gzip")
+    pools = [item["metadata"]["name"] for item in LIST["items"] if item["kind"] == "NodePool"]
+    assert sorted(pool.name for pool in nodeyard.plan(tmp_path).pools) == sorted(pools)

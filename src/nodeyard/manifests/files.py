@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodeyard.apis.findings import Finding
 from nodeyard.manifests.dumps import Dump, is_dump, read_dump
@@ -19,6 +20,7 @@ from nodeyard.manifests.limits import MAX_FILE_BYTES, MAX_SEPARATORS, STREAMED_F
 from nodeyard.util.errors import InputError
 
 _GZIP = b"\x1f\x8b"
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
 STDIN = "<stdin>"
 # After the name of a kustomization or Chart.yaml, this suffix names what that renders to.
 RENDERED = " (rendered)"
@@ -118,8 +120,22 @@ def read_found(path: str, file: str) -> Text | None:
     with _opened(path, file) as stream:
         # Asking for all that the limit allows would allocate as much.
         content = stream.read(2**16)
+        if is_dump(_decoded(content[:400])):
+            stream.seek(0)
+            return replace(_read_input(stream, file), walked=True)
         content += stream.read(MAX_FILE_BYTES) if len(content) == 2**16 else b""
     return None if _is_saved_plan(content) else Text(file, decode_text(content, file), walked=True)
+
+
+def read_if_gzipped_dump(path: str, file: str) -> Text | None:
+    """A gzip file that was found in a folder is read only if it holds a list that kubectl printed."""
+    with _opened(path, file) as stream:
+        try:
+            head = zlib.decompressobj(wbits=_GZIP_FORMAT).decompress(stream.read(2**16), 400)
+        except zlib.error:
+            return None
+        stream.seek(0)
+        return replace(_read_input(stream, file), walked=True) if is_dump(_decoded(head)) else None
 
 
 def _read_input(stream: IO[bytes], file: str) -> Text:

@@ -161,7 +161,7 @@ def without_unrelated(texts: Iterable[Text], more_kinds: Iterable[Kind]) -> list
         content = text.content.lower()
         return any(word in content for word in words)
 
-    return [text for text in texts if not text.walked or text.unread or text.findings or is_related(text)]
+    return [text for text in texts if not text.walked or text.unread or text.findings or text.dump or is_related(text)]
 
 
 def may_hold_workloads(text: Text) -> bool:

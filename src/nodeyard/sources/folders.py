@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from nodeyard.manifests.files import Text, Unread, read_found
+from nodeyard.manifests.files import Text, Unread, read_found, read_if_gzipped_dump
 from nodeyard.manifests.layouts import CHART, KUSTOMIZATIONS
 from nodeyard.sources.documents import first_mapping, list_at, mappings_in, text_at, writes_nodes
 from nodeyard.sources.kustomize import kustomization_in, listed_by
@@ -73,6 +73,9 @@ def read_files(tree: Tree, names: Sequence[str], folder: str) -> Iterator[Text]:
             makes_nodes = any(writes_nodes(tree.peek(used)) for used in listed_by(tree, name).files)
             fix = _render(tree, posixpath.dirname(name) or ".")
             unread = Unread("it is a kustomization that was not rendered", fix, relevant=makes_nodes)
+        elif name.lower().endswith(".gz"):
+            yield from filter(None, [read_if_gzipped_dump(tree.location(name), tree.shown(name))])
+            continue
         elif not is_manifest(tree, name):
             unread = Unread("it is not a YAML or JSON file", "render it, and pass the result")
         else:
