@@ -7,6 +7,7 @@ from math import inf
 import pytest
 
 from nodeyard.apis.labels import HOSTNAME
+from nodeyard.scheduling.binpack import parts
 from tests.scheduling import kit
 from tests.scheduling.kit import machine, pod, pool, replicas, schedule
 
@@ -130,3 +131,22 @@ def test_pods_that_spread_over_zones_come_close_to_the_bound():
     result = schedule(objects, [pool(types=offered)])
     assert not result.unschedulable
     assert result.lower_bound <= result.price < 1.025 * result.lower_bound
+
+
+def test_one_program_for_all_zones_places_every_pod_once_and_keeps_pods_apart(monkeypatch):
+    monkeypatch.setattr(parts, "_LEAST_JOINT_ITEMS", 30)
+    monkeypatch.setattr(parts, "_LEAST_JOINT_PODS", 500)
+    generator = random.Random(1)
+    offered, objects = catalogue(generator), []
+    for number in range(24):
+        [(cpu, memory)], app = sizes(generator, 1, 1), f"app{number}"
+        rules = [{}, {"topologySpreadConstraints": [kit.spread(app)]}, {"affinity": kit.apart(kit.term(app, HOSTNAME))}]
+        objects += replicas(30, app, f"{cpu}m", f"{memory}Mi", **rules[number % 3])
+    result = schedule(objects, [pool(types=offered)])
+    assert sorted(each.name for node in result.nodes for each in node.pods) == sorted(
+        each["metadata"]["name"] for each in objects
+    )
+    for node in result.nodes:
+        apart = [each.labels["app"] for each in node.pods if int(each.labels["app"].removeprefix("app")) % 3 == 2]
+        assert len(apart) == len(set(apart))
+    assert result.lower_bound <= result.price < 1.03 * result.lower_bound

@@ -108,7 +108,7 @@ class LinearProgram:
         entries = np.column_stack([np.ones(len(items)), self._problem.need[items] * self._per_room[candidates]])
         self._column[items, candidates] = self.add_columns(self._surcharge[items, candidates], rows, entries)
         self._highs.run()
-        all_duals = np.array(self._highs.getSolution().row_dual)
+        all_duals = np.array(self._highs.getSolution().row_dual[: self._items + self._candidates * self._resources])
         duals, shares = all_duals[: self._items].clip(0), np.maximum(-all_duals[self._items :], 0)
         prices, excess = _prices(self._problem, self._per_room, shares.reshape(self._candidates, self._resources))
         prices += self._surcharge

@@ -14,7 +14,8 @@ import numpy as np
 
 from nodeyard.scheduling.binpack.filling import Filler, Pattern
 from nodeyard.scheduling.binpack.lprelaxation import Flags, Floats, Integers, LinearProgram, Problem
-from nodeyard.scheduling.binpack.patterns import packing_patterns, waste
+from nodeyard.scheduling.binpack.parts import is_large, packing_patterns
+from nodeyard.scheduling.binpack.patterns import waste
 from nodeyard.scheduling.binpack.reduction import need_matrix, room_matrix, undominated
 from nodeyard.scheduling.inputs.rows import best, each, flags_of, has_row
 from nodeyard.scheduling.placement.inflight import Batch, InFlightNodeClaim
@@ -29,6 +30,7 @@ _MOST_CANDIDATES = 160
 _MANY = 10**6
 # Fewer pods than this are regrouped exactly afterwards.
 _MIN_PODS_FOR_PATTERNS = 24
+_REMAINDER_PASSES, _LEAST_NODES_OF_A_REMAINDER = 2, 25
 
 
 def pack(
@@ -96,9 +98,9 @@ class _Packer:
 
     def pack_onto(self, offerings: int) -> None:
         """Packs all pods that can be packed on these offerings."""
-        rounds = 0
+        rounds, was_large = 0, False
         if self._left.sum() >= _MIN_PODS_FOR_PATTERNS and (candidates := self._candidates(offerings)):
-            self._pack_patterns(candidates)
+            was_large = self._pack_patterns(candidates)
         while self._left.any() and (candidates := self._candidates(offerings)):
             allowed, before = self._allowed(candidates), self._left.sum()
             values, shares = self._relax(candidates, allowed)
@@ -106,10 +108,20 @@ class _Packer:
             if rounds <= _GUIDED_ROUNDS:
                 for candidate, share in shares:
                     self._follow(candidates[candidate], share, allowed[:, candidate], values)
+            if was_large and rounds == 1:
+                self._pack_remainder(candidates, values)
             if self._left.sum() == before:
                 self._greedily(candidates, allowed, values)
             if self._left.sum() == before:
                 break
+
+    def _pack_remainder(self, candidates: list[int], values: Floats) -> None:
+        """Packs what a large problem leaves over onto nodes that are small beside it, so that whole ones come out."""
+        for _ in range(_REMAINDER_PASSES):
+            most = values @ self._left / _LEAST_NODES_OF_A_REMAINDER
+            small = [row for row in candidates if self._table.offerings[row].cost <= most]
+            if self._left @ self._allowed(small).any(axis=1) >= _MIN_PODS_FOR_PATTERNS:
+                self._pack_patterns(small)
 
     def _candidates(self, offerings: int) -> list[int]:
         """Returns the candidate offerings. Each pending item that fits any of `offerings` fits one of these."""
@@ -152,7 +164,8 @@ class _Packer:
         problem = Problem(rows[:, :-2], pods, self._room(candidates), cost, unlimited, allowed[items[first]])
         return problem, self._most[items[first]], members
 
-    def _pack_patterns(self, candidates: list[int]) -> None:
+    def _pack_patterns(self, candidates: list[int]) -> bool:
+        """Returns whether the problem was a large one."""
         problem, most, members = self._problem(candidates, self._allowed(candidates))
         short = []
         reach = self._reach_of[[own[0] for own in members]]
@@ -170,6 +183,7 @@ class _Packer:
                         short.append(claim)
         for claim in short:
             self._top_up(claim, claim.planned)
+        return is_large(problem)
 
     def _relax(self, candidates: list[int], allowed: Flags) -> tuple[Floats, list[tuple[int, Floats]]]:
         """Returns each item's value, and for each candidate worth a whole node, its share of each item's pods."""

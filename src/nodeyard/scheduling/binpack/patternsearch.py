@@ -48,6 +48,9 @@ class PatternSearch:
         self._allowed = np.vstack([problem.allowed, np.ones(len(problem.cost), dtype=bool)])
         self._most = np.append(np.minimum(most, problem.pods), MOST_PODS)
         self._random = np.random.default_rng(0)
+        # These pairs of items can share a node.
+        allowed = problem.allowed.astype(np.float32)
+        self._pairs = np.argwhere(np.triu(allowed @ allowed.T))
 
     def better(self, solved: Round, in_use: Patterns) -> Patterns:
         """Returns patterns that are worth more than they cost, each with its items sorted."""
@@ -94,8 +97,7 @@ class PatternSearch:
     def _endings(self, values: Floats) -> Integers:
         """Returns every item alone and some pairs, the most valuable first."""
         alone = np.column_stack([np.arange(self._empty + 1), np.full(self._empty + 1, self._empty)])
-        pairs = np.column_stack(np.triu_indices(self._empty))
-        pairs = pairs[self._random.permutation(len(pairs))[:_PAIRS]]
+        pairs = self._pairs[self._random.permutation(len(self._pairs))[:_PAIRS]]
         endings = np.vstack([alone, pairs[(pairs[:, 0] != pairs[:, 1]) | (self._most[pairs[:, 0]] > 1)]])
         return endings[np.argsort(-values[endings].sum(axis=1), kind="stable")]
 
