@@ -6,9 +6,9 @@ are filtered out, the rest are scored, and the best wins. Every node is a place 
 operations however large the cluster is. The filters, scores and weights are those of `pkg/scheduler/framework/plugins`
 and `pkg/scheduler/apis/config/v1/default_plugins.go` in Kubernetes 1.34.
 
-kube-scheduler breaks ties at random, and above 100 nodes it scores only a sample. With a seed so do we, and without one
-we take the first of the best among all nodes. Images that a node has already, pre-emption, and the default spread of
-the pods of a Service are not modelled.
+kube-scheduler breaks ties at random, and above 100 nodes it scores only a sample. With a seed so do we. Without one we
+take the first of the best, and the samples follow one another. Images that a node has already, pre-emption, and the
+default spread of the pods of a Service are not modelled.
 Read `inputs/cluster.py` next.
 """
 
@@ -168,6 +168,8 @@ class _Binder:
         self._flags = lru_cache(256)(lambda rows: flags_of(rows, cluster.size))
         nodes = len(cluster.row_of)
         self._most_scored = max(_LEAST_SCORED, nodes * max(50 - nodes // 125, 5) // 100)
+        # Each search starts where the last one stopped.
+        self._looked_at = 0
         # These are the groups that found no node since a pod last came or went.
         self._rejected: set[int] = set()
 
@@ -212,6 +214,9 @@ class _Binder:
     def _best(self, pod: SchedulingPod, group: PodGroup, rows: _Array) -> int:
         if self._chance:
             rows = self._chance.permutation(rows)[: self._most_scored]
+        elif rows.size > self._most_scored:
+            rows = rows.take(np.arange(self._looked_at, self._looked_at + self._most_scored), mode="wrap")
+            self._looked_at += self._most_scored
         return int(rows[self._scores(pod, group, rows).argmax()])
 
     def _default_spreads(self, pod: SchedulingPod, group: PodGroup) -> tuple[TopologyConstraint, ...]:
