@@ -143,3 +143,12 @@ def test_a_preference_is_never_the_reason():
 def test_causes_that_no_pool_can_help(spec, storage, reason):
     [entry] = schedule([pod(**spec), *storage]).unschedulable
     assert reason in entry.reason and not entry.errors
+
+
+def test_a_daemonset_has_its_host_port_only_where_an_open_label_may_select_it():
+    proxy = kit.workload("DaemonSet", pod("proxy", nodeSelector={"team": "a"}, **LISTENING))
+    pods = [pod("elsewhere", nodeSelector={"team": "b"}, **LISTENING), pod("anywhere", **LISTENING)]
+    result = schedule([*pods, proxy], [pool(requirements=[expression("team", "In", "a", "b")])])
+    assert [(node.labels["team"], [each.name for each in node.pods]) for node in result.nodes] == [("b", ["elsewhere"])]
+    [entry] = result.unschedulable
+    assert "default/proxy may have on any node, since the NodePool leaves team open" in entry.reason

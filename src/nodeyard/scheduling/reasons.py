@@ -165,14 +165,14 @@ class _Diagnosis:
         return f"{problem}; {largest}, has {allocatable} allocatable{daemonset_pods}"
 
     def _ports(self) -> str | None:
-        clashes = self._resolved.host_port_conflicts(self._table)
-        constraint = next((constraint for constraint, offerings in clashes if not self._keeps(~offerings)), None)
-        if constraint is None:
-            return None
-        holder = next(
-            daemon for daemon, _ in self._table.daemonset_pods if constraint.subject in daemon.requirements.marks
-        )
-        return f"needs {constraint}, which the DaemonSet {holder.key} has on every node"
+        for constraint, holder, offerings in self._resolved.host_port_conflicts(self._table):
+            if not self._keeps(~offerings):
+                selected = {requirement.key for term in holder.requirements.terms for requirement in term}
+                if keys := sorted(selected & self._table.open_keys.keys()):
+                    where = f"may have on any node, since the NodePool leaves {', '.join(keys)} open"
+                    return f"needs {constraint}, which the DaemonSet {holder.key} {where}"
+                return f"needs {constraint}, which the DaemonSet {holder.key} has on every node"
+        return None
 
     def _availability(self) -> str | None:
         nearest = self._table.offerings[best(self._scope.offerings)]

@@ -230,9 +230,15 @@ class OfferingTable(Table):
             ):
                 yield value, scope.within(Scope(scope.offerings, Requirements([_exactly(key, value)])))
 
-    def with_daemon(self, mark: Subject) -> int:
-        """Returns the offerings that run a DaemonSet pod with this mark, such as a host port."""
-        return union(rows for daemon, rows in self.daemonset_pods if mark in daemon.requirements.marks)
+    def daemonset_pods_with(self, mark: Subject, custom: Requirements) -> Iterator[tuple[SchedulingPod, int]]:
+        """Yields each DaemonSet pod with this mark, such as a host port, and the offerings on which it may run.
+
+        `custom` holds the values that the node's open labels may still take.
+        """
+        for daemon, rows in self.daemonset_pods:
+            if mark in daemon.requirements.marks:
+                is_possible = self.passing(NodeFilter(daemon.requirements.terms, None), custom)
+                yield daemon, rows if is_possible else 0
 
     def count_values(self, scope: Scope, key: str, enough: int) -> int:
         """Counts the values of a label within the scope, and stops at `enough`."""

@@ -17,7 +17,7 @@ from nodeyard.scheduling.inputs.amounts import Requests, added
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.constraints import NodeFilter, Port, Subject, TopologyConstraint
 from nodeyard.scheduling.inputs.nodes import hard_taints
-from nodeyard.scheduling.inputs.pods import ANY_NODE
+from nodeyard.scheduling.inputs.pods import ANY_NODE, SchedulingPod
 from nodeyard.scheduling.inputs.rows import best
 from nodeyard.scheduling.placement.offerings import OfferingTable, Scope
 from nodeyard.scheduling.placement.podgroups import PodGroup, RelaxationStep, required_terms
@@ -158,12 +158,17 @@ class ResolvedConstraints:
         held = self.pod_group.pod_requirements.tolerations
         return first_untolerated(hard_taints(taints) if self.relaxation.ignore_prefer_no_schedule else taints, held)
 
-    def host_port_conflicts(self, table: OfferingTable) -> Iterator[tuple[TopologyConstraint, int]]:
-        """Yields each host port of the pod, with the offerings on which a DaemonSet pod uses it."""
+    def host_port_conflicts(self, table: OfferingTable) -> Iterator[tuple[TopologyConstraint, SchedulingPod, int]]:
+        """Yields each host port of the pod, with each DaemonSet pod that uses it and the offerings on which it does.
+
+        Karpenter counts a DaemonSet on all nodes of a NodePool that leaves open a label which the DaemonSet selects.
+        """
+        custom = table.scope(self.relaxation.requirements).custom if self.context.any_binding_order else ANY_NODE
         return (
-            (constraint, table.with_daemon(constraint.subject))
+            (constraint, daemon, offerings)
             for constraint in self.relaxation.constraints
             if isinstance(constraint.subject, Port)
+            for daemon, offerings in table.daemonset_pods_with(constraint.subject, custom)
         )
 
     @cached_property
@@ -187,7 +192,7 @@ class ResolvedConstraints:
             scope = scope.among(table.holding(self.requests_with_followers) if is_tolerated else 0)
         if scope.offerings:
             scope = scope.among(table.usable)
-            for _, offerings in self.host_port_conflicts(table):
+            for _, _, offerings in self.host_port_conflicts(table):
                 scope = scope.among(~offerings)
         return scope
 
