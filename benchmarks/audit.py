@@ -1,4 +1,6 @@
-"""Audits a generated dump, and prints the CPU time and peak memory: python benchmarks/audit.py [NODES] [json|yaml]
+"""Audits generated dumps of three sizes, and prints the CPU time and peak memory of each.
+
+`python -m benchmarks.audit NODES [json|yaml] [audit|simulate]` measures one size, form and command.
 
 Each node is an m6i.2xlarge with 20 pods, of about the size that kubectl prints. Each workload has 20 replicas, every
 tenth has a PodDisruptionBudget, and one in twenty of those allows no eviction. The dump is piped, and never on disk.
@@ -13,6 +15,8 @@ from pathlib import Path
 
 import yaml
 
+SIZES = (1250, 2500, 5000)
+MOST_SECONDS, MOST_MEGABYTES = 60, 1500
 PODS_A_NODE = 20
 THEN = "2026-12-01T10:00:00Z"
 IMAGE = "registry.example/shop/service"
@@ -139,20 +143,33 @@ def dump(nodes, form):
     yield '], "kind": "List"}\n'
 
 
-def main(nodes="5000", form="json"):
+def measure(nodes, form="json", verb="audit"):
+    """Returns the CPU seconds and the peak in megabytes."""
     with tempfile.TemporaryFile() as output:
-        command = [sys.executable, "-m", "nodeyard", "audit", "-", "-o", "json"]
+        command = [sys.executable, "-m", "nodeyard", verb, "-", "-o", "json"]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, text=True)
         with process.stdin as pipe:
-            size = sum(map(pipe.write, dump(int(nodes), form)))
+            size = sum(map(pipe.write, dump(nodes, form)))
         _, _, usage = os.wait4(process.pid, 0)
         output.seek(0)
-        audit = json.load(output)
-    print(f"{len(audit['nodes']):,} nodes, {int(nodes) * PODS_A_NODE:,} pods, {size / 1e6:,.0f} MB of {form}")
-    print(f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 1024:,.0f} MiB at the peak")
-    print(f"price {audit['price']}, settled {audit['settledPrice']}, {len(audit['savings'])} savings")
-    print(*audit["caveats"], sep="\n")
+        result = json.load(output)
+    seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    print(f"{verb}: {nodes:,} nodes, {nodes * PODS_A_NODE:,} pods, {size / 1e6:,.0f} MB of {form}")
+    print(f"  {seconds:.1f} s of CPU, {megabytes:,.0f} MB at the peak", flush=True)
+    if verb == "audit":
+        print(f"  price {result['price']}, settled {result['settledPrice']}, {len(result['savings'])} savings")
+        print(*(f"  {caveat}" for caveat in result["caveats"]), sep="\n")
+    return seconds, megabytes
+
+
+def main():
+    if sys.argv[1:]:
+        measure(int(sys.argv[1]), *sys.argv[2:])
+        return 0
+    seconds, megabytes = zip(*map(measure, SIZES), strict=True)
+    is_linear = all(took / nodes <= seconds[0] / SIZES[0] for took, nodes in zip(seconds, SIZES, strict=True))
+    return 0 if is_linear and seconds[-1] < MOST_SECONDS and megabytes[-1] < MOST_MEGABYTES else 1
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main())

@@ -191,3 +191,12 @@ def test_the_largest_savings_are_those_that_karpenter_made_with_their_patches():
         ("Deployment/pinned/trainer", 0.34),
         ("NodePool/slow", 0.299),
     ]
+
+
+def test_a_search_that_stops_at_its_limit_does_not_say_where_the_cluster_settles(monkeypatch):
+    assert example().document()["isSettled"] and "and settle at" in audit_text(example(), details=False)
+    monkeypatch.setattr(savings, "_MOST_EDITS", 0)
+    monkeypatch.setattr("nodeyard.planning.audit.audit.EFFORT", 1)
+    stopped = nodeyard.audit(EXAMPLE, scheduler="nodeyard")
+    assert not stopped.document()["isSettled"] and stopped.settled_price > example().settled_price
+    assert "and perhaps more: the search stopped at" in audit_text(stopped, details=False)

@@ -52,10 +52,9 @@ def _headline(audit: Audit) -> str:
             f"against {_month(audit.what_if.settled_price)} before"
             + (", but the pods below have no node and cost nothing.\n" if audit.what_if.stranded else ".\n")
         )
-    text += (
-        f"{_NAMES[audit.scheduler]} will delete {outcomes['deleted']:,} and replace {outcomes['replaced']:,}, "
-        f"and settle at {count(audit.settled_nodes, 'node')} and {_month(audit.settled_price)} a month.\n"
-    )
+    left = f"{count(audit.settled_nodes, 'node')} and {_month(audit.settled_price)} a month"
+    text += f"{_NAMES[audit.scheduler]} will delete {outcomes['deleted']:,} and replace {outcomes['replaced']:,}, "
+    text += f"and settle at {left}.\n" if audit.is_settled else f"and perhaps more: the search stopped at {left}.\n"
     if what_if := audit.what_if:
         change = f"{_month(abs(what_if.saving))} {'less' if what_if.saving >= 0 else 'more'}"
         text += f"That is {change} than without the {count(len(what_if.objects), 'edited object')}.\n"

@@ -73,6 +73,7 @@ def audit(
         settled_price=hourly(settled.price),
         best_price=hourly(ranking.best_price),
         settled_nodes=len(settled.nodes),
+        is_settled=not settled.stopped,
         evictions=settled.evictions,
         nodes=nodes,
         pending=tuple(PendingPod(pod=each.pod.key, reason=each.reason) for each in pending),

@@ -148,6 +148,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     # This is where the cluster settles under nodeyard's operator, if that is lower.
     best_price: float
     settled_nodes: int
+    # This is false if the search stopped at its limit, so that more nodes may go than is said.
+    is_settled: bool = True
     evictions: int
     nodes: tuple[AuditedNode, ...]
     # These pods have no node even once the cluster has settled.
@@ -174,6 +176,7 @@ class Audit(Struct, frozen=True, kw_only=True):
             "settledPrice": self.settled_price,
             "bestPrice": self.best_price,
             "settledNodes": self.settled_nodes,
+            "isSettled": self.is_settled,
             "evictions": self.evictions,
             "nodes": self.nodes,
             "pending": self.pending,
