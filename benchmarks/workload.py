@@ -9,6 +9,7 @@ and no pod has come or gone, unless pods wait for a node that is starting.
 The trace goes to stderr. The last line of stdout is JSON, with prices in dollars an hour:
 
 - `planned` is the `price` of `simulate --scheduler nodeyard`, `peak` the highest bill, and `settled` the last one;
+- `bound` is the bill when every pod first had a node, which took `secondsToBind`;
 - `launched` counts instances, `kept` those of them that still run, and `evictions` the pods that were evicted;
 - `promised` is the sum of the savings that consolidation announced, and `realized` is how far the bill fell from its
   first command to the end;
@@ -106,7 +107,7 @@ class Run:
             if each.visible_at <= moment and (each.state == "running" or moment < each.gone_at)
         )
 
-    def measure(self, begin, planned, quiet_seconds, deadline):
+    def measure(self, begin, planned, quiet_seconds, limit_seconds):
         """Calls `begin`, waits until the cluster is quiet, and returns the figures of that time."""
         started, evicted = time.monotonic(), self._evictions()
         begin()
@@ -120,12 +121,12 @@ class Run:
             if seen != (state := (pods, running, len(self._cluster.kubelets.joined), len(promises))):
                 changed, seen = now, state
             if bound is None and not pending:
-                bound = round(now - started)
+                bound = now
             if traced != (line := f"{len(running)} instances, ${self.bill(now):.4f} an hour, {pending} pods pending"):
                 _trace(now - started, traced := line)
             if now >= changed + quiet_seconds and pending and self._is_starting_a_node():
                 changed = now
-            if now >= min(changed + quiet_seconds, deadline):
+            if now >= min(changed + quiet_seconds, started + limit_seconds):
                 break
             time.sleep(1)
         launched = [each for each in self._fleet.instances.values() if each.visible_at >= started]
@@ -144,7 +145,8 @@ class Run:
             "nodes": len(self._fleet.running()),
             "pods": len(pods),
             "pending": pending,
-            "secondsToBind": bound,
+            "bound": bound and round(self.bill(bound), 4),
+            "secondsToBind": bound and round(bound - started),
             "seconds": round(now - started),
             "quiet": now >= changed + quiet_seconds,
         }
@@ -217,7 +219,7 @@ def measure(options, folder):
             run = Run(cluster, operator, stop)
             eventually(lambda: operator.require_running() or "running nodeclasses" in operator.output(), 600)
             _apply_all_but_the_pools(cluster, run, manifests)
-            times = options.quiet_seconds, time.monotonic() + options.limit_seconds
+            times = options.quiet_seconds, options.limit_seconds
             pools = [each for each in manifests if each["kind"] == "NodePool"]
             result = run.measure(lambda: cluster.apply(*pools), planned, *times)
             if options.scale_to_half:
@@ -237,9 +239,7 @@ def main():
     parser.add_argument("--facts", type=Path, required=True, help="a snapshot of an AWS account with the cluster demo")
     parser.add_argument("--scale-to-half", action="store_true", help="once quiet, halve the Deployments and go on")
     parser.add_argument("--quiet-seconds", type=float, default=60)
-    parser.add_argument(
-        "--limit-seconds", type=float, default=600, help="the longest run, from the NodePools' creation"
-    )
+    parser.add_argument("--limit-seconds", type=float, default=600, help="the longest run, before and after scaling")
     parser.add_argument("--flag", action="append", default=[], help="for `nodeyard run`, as --flag=--log-level=debug")
     parser.add_argument("--log", type=Path, help="where to keep the operator's log")
     with tempfile.TemporaryDirectory() as folder:
