@@ -72,6 +72,13 @@ def test_several_nodes_become_one_and_a_node_that_would_only_be_swapped_is_spare
     assert (len(command.candidates), outline(command)[1]) == (3, ["m.wide"])
 
 
+@pytest.mark.parametrize(("price", "wanted"), [(0.35, None), (0.3, (["a"], ["m.half", "m.half"]))])
+def test_a_large_share_of_the_cluster_is_split_only_for_a_large_saving(price, wanted):
+    full = [node(name, LARGE, [16], annotations=PROTECTED) for name in "bcd"]
+    pools = [pool(types=[LARGE, kit.machine("m.half", 8, 32, price)])]
+    assert outline(decide(node("a", LARGE, [8, 8]), *full, pools=pools)[0]) == wanted
+
+
 def test_commands_that_each_count_on_the_same_room_are_not_made_together():
     kept = node("host", MEDIUM, [2], annotations=PROTECTED)
     command, _ = decide(kept, node("a", SMALL, ["1500m"]), node("b", SMALL, ["1500m"]))

@@ -1,27 +1,27 @@
 """Finds nodes to delete, or to replace with cheaper ones, and records why each of the others stays.
 
 Empty nodes need no search. For the rest, each candidate is first tried alone with first fit, which is quick, starting
-with the highest price for each pod evicted. Groups are then packed by price: the candidates that could go alone, and
-all whose pods can move, each halved repeatedly. If nothing is found, the most expensive nodes are tried for a split
-into several cheaper ones. These proposals are checked against the model of binding, the most promising first. Pods that
-one command moves may be moved again by the next, so the best command is then improved by adding, dropping and swapping
-nodes. The search is bounded by a count of steps and not by a timeout, so one cluster always gives one answer. What an
-earlier search found is not simulated again while it holds; `disruption.memory` decides that. Packing by price is slow,
-so on a large cluster only the first search, and then one an hour, packs all of those groups.
+with the highest price for each pod evicted. Those that could go alone are then tried in growing groups. If none could,
+the candidates are packed by price, halved repeatedly, and then the most expensive are tried for a split into several
+cheaper ones. These proposals are checked against the model of binding, the most promising first. A command's worth is
+its saving less a charge for evictions and launches. Pods that one command moves may be moved again by the next, so the
+best is then improved by adding, dropping and swapping nodes.
+
+The search is bounded by a count of steps and not by a timeout, so one cluster always gives one answer. What an earlier
+search found is not simulated again while it holds; `disruption.memory` decides that. Packing by price is slow, so on a
+large cluster only the first search, and then one an hour, packs all of those groups.
 
 This is nodeyard's own search, which can replace nodes with several new ones. Karpenter's is predicted in
 `disruption.karpenter`, and the spot-to-spot rule is the same in both. Read `disruption.proposals` next.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from nodeyard.disruption.blockers import Blocker
 from nodeyard.disruption.candidates import UNCONSOLIDATABLE, DisruptionCandidates
 from nodeyard.disruption.commands import Candidate, Command
 from nodeyard.disruption.proposals import Proposal, Proposer
-from nodeyard.disruption.rebinding import rank_of
-from nodeyard.disruption.savings import Thresholds
+from nodeyard.disruption.savings import OVERLAP, Thresholds, rank_of
 
 _MAX_NODES_PER_COMMAND = 100
 # At most this many nodes are tried for a split into several cheaper ones.
@@ -32,8 +32,8 @@ _ALWAYS_THOROUGH, _FEW = 50, 8
 _MOST_IMPROVED, _IMPROVING_PODS = 200, 20_000
 # To rank commands, an eviction costs this share of the mean price of a pod, and a launch as much as so many evictions.
 _EVICTION_SHARE, _EVICTIONS_A_LAUNCH = 0.1, 2
-# Replacements run beside the nodes that they replace. Beyond this share of the cluster's price, they count against it.
-_OVERLAP, _OVERLAP_WEIGHT = 0.08, 0.5
+# Of what several nodes' replacements cost beyond the share `OVERLAP` of the cluster's price, this much counts too.
+_OVERLAP_WEIGHT = 0.5
 
 
 def delete_empty(candidate_set: DisruptionCandidates) -> Command | None:
@@ -213,15 +213,10 @@ class _Search:
         return command.saving - self._cost(command.candidates, len(command.planned_claims), command.launch_price)
 
     def _cost(self, group: Sequence[Candidate], launches: int, launch_price: float) -> float:
-        price, pods = self._totals
+        price, pods = self._proposer.minimum_savings.cluster_totals
         evictions = sum(each.eviction_cost for each in group) + _EVICTIONS_A_LAUNCH * launches
-        overlap = max(launch_price - _OVERLAP * price, 0) if len(group) > 1 else 0
+        overlap = max(launch_price - OVERLAP * price, 0) if len(group) > 1 else 0
         return _EVICTION_SHARE * price * evictions / pods + _OVERLAP_WEIGHT * overlap
-
-    @cached_property
-    def _totals(self) -> tuple[float, float]:
-        everyone = self._candidate_set.candidates
-        return sum(each.price or 0 for each in everyone), sum(1 + each.eviction_cost for each in everyone)
 
 
 def _halves(candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:

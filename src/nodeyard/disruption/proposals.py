@@ -17,8 +17,8 @@ from nodeyard.apis.labels import HOSTNAME, SPOT
 from nodeyard.disruption.blockers import Blocker
 from nodeyard.disruption.candidates import DisruptionCandidates, place_pods, unschedulable_reason
 from nodeyard.disruption.commands import Candidate, Command, dollars
-from nodeyard.disruption.rebinding import Rebinding, rank_of
-from nodeyard.disruption.savings import SPOT_CHOICE, MinimumSavings, Thresholds, capped
+from nodeyard.disruption.rebinding import Rebinding
+from nodeyard.disruption.savings import SPOT_CHOICE, MinimumSavings, Thresholds, capped, rank_of
 from nodeyard.scheduling.newnodes import NewNode
 from nodeyard.scheduling.scheduler import Scheduler
 from nodeyard.util.wording import count
@@ -79,13 +79,12 @@ class Proposer:
     def command(self, proposal: Proposal, *, merge_steps: bool = False) -> Command | Blocker:
         """Merging steps shortens the drain. It takes further simulations, so it is for a command about to start."""
         group, rebinding = proposal.group, Rebinding(self._candidate_set, proposal.group)
-        minimum = self.minimum_savings.of(group)
-        most = sum(each.price or 0 for each in group) - minimum
+        most = sum(each.price or 0 for each in group) - self.minimum_savings.of(group)
         by_price = proposal.by_price and proposal.pods <= _MOST_PODS_REPACKED
         nodes = rebinding.replacements(proposal.nodes, most, by_price=by_price)
         if nodes is not None and not self._blocker(proposal := replace(proposal, nodes=nodes)):
             shortfalls = rebinding.shortfalls(nodes)
-            slack = proposal.saving - fmean(shortfalls) - minimum
+            slack = proposal.saving - fmean(shortfalls) - self.minimum_savings.of(group, nodes)
             if not any(shortfalls) or (slack > 0 and max(shortfalls) <= _MOST_SHORTFALL * proposal.saving):
                 result = self._within_price(proposal, slack)
                 if isinstance(result, Blocker):
@@ -94,7 +93,7 @@ class Proposer:
                 return replace(result, steps=steps, shortfall=fmean(shortfalls))
         pods = count(proposal.pods, "pod")
         message = f"its {pods} could fit elsewhere, but as kube-scheduler binds them, too little would be saved"
-        return Blocker("minimum-savings", message)
+        return Blocker("no-cheaper-node", message)
 
     def _blocker(self, proposal: Proposal) -> Blocker | None:
         """Deleting a node of unknown price saves whatever that price is."""
@@ -102,7 +101,7 @@ class Proposer:
         unpriced = any(candidate.price is None for candidate in group)
         if nodes and (unpriced or any(node.offering.rank is None for node in nodes)):
             return Blocker("price-unknown", "its pods need a new node, and not every price is known")
-        minimum, pods = self.minimum_savings.of(group), count(proposal.pods, "pod")
+        minimum, pods = self.minimum_savings.of(group, nodes), count(proposal.pods, "pod")
         if nodes and (saving <= _ROUNDING or len(_without_identical_replacements(group, nodes)) < len(group)):
             message = f"no other node has room for all of its {pods}, and no cheaper node holds the rest"
             return Blocker("no-cheaper-node", message)

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from nodeyard.disruption.candidates import DisruptionCandidates
 from nodeyard.disruption.commands import Candidate, EvictionSteps
+from nodeyard.disruption.savings import rank_of
 from nodeyard.scheduling.binding import bind_successors
 from nodeyard.scheduling.inputs.amounts import CPU, MEMORY, PODS
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
@@ -141,10 +142,6 @@ def joined(nodes: Sequence[NewNode], taken: Collection[str], last_number: int) -
         name = next(name for name in names if name not in taken)
         found.append(replace(node.as_existing(name), pods=(), initialized=True))
     return found
-
-
-def rank_of(nodes: Sequence[NewNode]) -> float:
-    return sum(node.offering.rank or 0 for node in nodes)
 
 
 def _workload(pod: StatePod) -> tuple[object, ...]:

@@ -1,8 +1,8 @@
 """Decides whether a disruption command saves enough, and narrows its replacements so that it still does once launched.
 
 Evictions have a cost, so a command must save a minimum for each pod and a share of the price. The cloud may launch any
-offering that a NodeClaim allows, so the offerings that would undo the saving are excluded. `disruption.consolidation`
-calls both.
+offering that a NodeClaim allows, so the offerings that would undo the saving are excluded. `disruption.proposals` calls
+both.
 """
 
 from collections import defaultdict
@@ -21,6 +21,10 @@ from nodeyard.scheduling.newnodes import NewNode
 SPOT_CHOICE = 15
 # Under `Balanced`, this is the minimum share of a NodePool's price to save for each share of its pods evicted.
 _BALANCE = 0.5
+# Replacements run beside the nodes that they replace, which shows in the bill if they cost this share of the cluster.
+OVERLAP = 0.08
+# Several replacements that cost more than that must save this many times the usual share.
+_OVERLAP_FACTOR = 4
 
 
 class Thresholds(Struct, frozen=True):
@@ -38,13 +42,21 @@ class MinimumSavings:
     def _pool_totals(self) -> tuple[dict[str, float], dict[str, float]]:
         return _totals(self._everyone)
 
-    def of(self, group: Sequence[Candidate]) -> float:
+    @cached_property
+    def cluster_totals(self) -> tuple[float, float]:
+        """Returns the price of all nodes, and their eviction cost, in which each node counts as one pod."""
+        price, cost = self._pool_totals
+        return sum(price.values()), sum(cost.values())
+
+    def of(self, group: Sequence[Candidate], replacements: Sequence[NewNode] = ()) -> float:
         """Returns what a command for these nodes must save in an hour."""
         price, cost = _totals(group)
         minimums = [
             self._thresholds.per_pod * sum(c.eviction_cost for c in group),
             self._thresholds.share * sum(price.values()),
         ]
+        if len(replacements) > 1 and rank_of(replacements) > OVERLAP * self.cluster_totals[0]:
+            minimums.append(self._thresholds.share * min(_OVERLAP_FACTOR * sum(price.values()), self.cluster_totals[0]))
         for pool in {c.pool.name for c in group if c.pool.spec.disruption.consolidation_policy == "Balanced"}:
             # Each NodePool is credited with the saving in proportion to the price of its nodes in the group.
             if price[pool]:
@@ -52,6 +64,10 @@ class MinimumSavings:
                 evicted_share = cost[pool] / pool_cost[pool]
                 minimums.append(_BALANCE * pool_price[pool] * evicted_share * sum(price.values()) / price[pool])
         return max(minimums)
+
+
+def rank_of(nodes: Iterable[NewNode]) -> float:
+    return sum(node.offering.rank or 0 for node in nodes)
 
 
 def _totals(candidates: Iterable[Candidate]) -> tuple[dict[str, float], dict[str, float]]:

@@ -1,9 +1,9 @@
 """Drains a node: it evicts the pods within their PodDisruptionBudgets, and then waits for the volumes to detach.
 
 Pods go in waves, with DaemonSet pods and critical pods last, because the others depend on them. Those of a
-consolidation command also wait for their turn in its order of evictions. A pod is deleted
-without an eviction only when its grace period would outlast the node's. The cache of pods only says when to look: what
-is evicted, and whether the node is empty, is decided on the API server's own list.
+consolidation command also wait for their turn in its order of evictions. A pod is deleted without an eviction only when
+its grace period would outlast the node's. The cache of pods only says when to look: what is evicted, and whether the
+node is empty, is decided on the API server's own list.
 
 The successor of a pod that tolerates the node's taint can be bound to the same node, and a drain that waited for it
 might never end. Such a pod is evicted once, just before the instance is deleted. Read `termination` next, which drives
