@@ -154,8 +154,11 @@ class _Search:
             yield proposal
             most = proposal
         # First fit puts pods on few large nodes, which can hide that each of these nodes has a cheaper replacement.
-        replaced = [each.group[0] for each in singles if each.nodes] if is_thorough else []
-        groups = [most.group if most.nodes else (), replaced, *_halves(also_packed)]
+        groups: list[Sequence[Candidate]] = []
+        if is_thorough:
+            groups += [[each.group[0] for each in singles if each.nodes], *_halves(also_packed)]
+        if most.nodes and (is_thorough or len(most.group) > 1):
+            groups.append(most.group)
         yield from filter(None, map(self._proposer.by_price, dict.fromkeys(map(tuple, groups))))
 
     def _by_price(self, groups: Sequence[Sequence[Candidate]], most: int | None = None) -> Command | None:
@@ -169,9 +172,12 @@ class _Search:
     def _best_of(self, proposals: Sequence[Proposal]) -> Command | None:
         """Binding can only lower a proposal's worth, so those that promise less than the best command are skipped."""
         best, singles_left = None, _FEW
+        is_large = len(self._candidate_set.candidates) > _MOST_IMPROVED
         for proposal in sorted(proposals, key=self._promise, reverse=True):
             is_single = len(proposal.group) == 1 and not proposal.by_price
-            if (best and self._promise(proposal) <= self._worth(best)) or (is_single and not singles_left):
+            if best and (self._promise(proposal) <= self._worth(best) or (is_large and is_single)):
+                break
+            if is_single and not singles_left:
                 continue
             singles_left -= is_single
             result = self._proposer.command(proposal)

@@ -10,6 +10,7 @@ every result, so a search repeats only so many simulations, the oldest first, an
 
 from collections.abc import Hashable, Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
@@ -37,6 +38,8 @@ _AMPLE_NODES = 4
 _PODS_A_SIMULATION = 5
 # Packing by price costs as much as placing each pod this many times, and this many more pods.
 _PACKING_FACTOR, _PODS_A_PACKING = 3, 2000
+# Most nodes have the same pods in the same order as before, which this shows far sooner than a set does.
+_identity = attrgetter("name", "namespace", "requirements", "labels", "terminating")
 
 
 class SearchLimitError(Exception):
@@ -166,10 +169,14 @@ class SearchMemory:
         if before is None or _features(before) != _features(node):
             self._changed[node.name] = self._gained[node.name] = self._observation
             return
+        if takes_pods and not took_pods:
+            self._gained[node.name] = self._observation
+        if list(map(_identity, before.pods)) == list(map(_identity, node.pods)):
+            return
         old, new = _pods(before), _pods(node)
         if old != new:
             self._changed[node.name] = self._observation
-        if not old <= new or (takes_pods and not took_pods):
+        if not old <= new:
             self._gained[node.name] = self._observation
 
     def _holds(self, failure: Failure, group: Sequence[Candidate]) -> bool:
