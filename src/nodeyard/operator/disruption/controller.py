@@ -5,9 +5,10 @@ during a search. The decisions are in the `disruption` package. Read `execution`
 """
 
 import logging
+from datetime import timedelta
 
 from nodeyard.apis.budgets import REASONS
-from nodeyard.disruption.blockers import DisruptionHistory
+from nodeyard.disruption.blockers import DisruptionHistory, consolidatable_at
 from nodeyard.disruption.budgets import AllowedDisruptions
 from nodeyard.disruption.candidates import BLOCKED, DisruptionCandidates
 from nodeyard.disruption.commands import Command
@@ -35,9 +36,10 @@ _REPEAT_EVENT_SECONDS = 3000
 _MAX_EVENTS_PER_PASS = 250
 # Among this many nodes or fewer, two commands' pods would take each other's room, so one command runs at a time.
 _FEW_NODES = 200
-# A search made while pods were leaving saw only some of the nodes that can go, and its pods would land on the others.
-# So a proposal gives way to a new search if this share of the nodes has become eligible since, but only so often.
-_NEWLY_ELIGIBLE, _MOST_RESTARTS = 0.2, 2
+# A search made while pods are leaving sees only some of the nodes that can go, and its pods would land on the others.
+# So it waits if this share of the nodes is about to become eligible, for this many seconds at most. A proposal gives
+# way to a new search if that share has become eligible since, but not twice in a row.
+_NEWLY_ELIGIBLE, _LONGEST_WAIT = 0.2, 60
 
 
 class Disrupter:
@@ -47,9 +49,10 @@ class Disrupter:
         self._thresholds = Thresholds(context.options.least_saving_per_pod, context.options.least_saving_percent / 100)
         self._memory = SearchMemory()
         self._proposed: Command | None = None
-        # These nodes were eligible when it was proposed, and this many proposals before it were dropped as outdated.
+        # These nodes were eligible when it was proposed, and this says that the one before it was dropped as outdated.
         self._searched: set[str] = set()
-        self._restarts = 0
+        self._has_restarted = False
+        self._waiting_since: float | None = None
         self._suspended = False
         self._next_preview = 0.0
         # This says until when there is no need to search, and what could end that with no object changing.
@@ -129,16 +132,13 @@ class Disrupter:
                 return False
             for reason, eligible in candidate_set.eligible.items():
                 self._eligible.labels(reason.lower()).set(len(eligible))
-            # An empty node may be where the pods that are being evicted were predicted to go.
             waits = self._executor.is_moving_pods and len(candidate_set.nodes) <= _FEW_NODES
-            command = (
-                None
-                if waits and candidate_set.snapshot.drained_in_order
-                else await in_thread(delete_empty, candidate_set)
-            )
+            # An empty node may be where the pods that are being evicted were predicted to go.
+            keeps_empty = waits and candidate_set.snapshot.drained_in_order
+            command = None if keeps_empty else await in_thread(delete_empty, candidate_set)
             command = command or await in_thread(replace_drifted, candidate_set)
             begun = command is not None and command.reason == "Drifted" and await self._start(command)
-        if command is None and waits:
+        if command is None and (waits or self._waits_for_more_nodes(candidate_set)):
             self._wake()
         elif command is None:
             command = await in_thread(consolidate, candidate_set, self._thresholds)
@@ -191,9 +191,15 @@ class Disrupter:
 
     def _is_outdated(self, proposed: Command, candidate_set: DisruptionCandidates) -> bool:
         has_grown = len(_consolidatable(candidate_set) - self._searched) > _NEWLY_ELIGIBLE * len(candidate_set.nodes)
-        is_outdated = proposed.reason == "Underutilized" and has_grown and self._restarts < _MOST_RESTARTS
-        self._restarts = self._restarts + 1 if is_outdated else 0
-        return is_outdated
+        self._has_restarted = proposed.reason == "Underutilized" and has_grown and not self._has_restarted
+        return self._has_restarted
+
+    def _waits_for_more_nodes(self, candidate_set: DisruptionCandidates) -> bool:
+        now, soon = self._context.clock.monotonic(), timedelta(seconds=self._context.options.confirm_seconds)
+        since = now if self._waiting_since is None else self._waiting_since
+        waits = _eligible_within(soon, candidate_set) > _NEWLY_ELIGIBLE * len(candidate_set.nodes)
+        self._waiting_since = since if waits and now < since + _LONGEST_WAIT else None
+        return self._waiting_since is not None
 
     async def _find_candidates(self) -> DisruptionCandidates | None:
         snapshot = await self._observer.observe()
@@ -235,6 +241,13 @@ class Disrupter:
 
     def _is_news(self, about: str, message: str) -> bool:
         return about not in self._reported or self._reported[about][0] != message
+
+
+def _eligible_within(time: timedelta, candidate_set: DisruptionCandidates) -> int:
+    """Counts the nodes whose `consolidateAfter` has yet to end, and ends within this time."""
+    events, now = candidate_set.state.history.pod_events, candidate_set.snapshot.now
+    ends = (consolidatable_at(each.claim, each.pool, events.get(each.name)) for each in candidate_set.candidates)
+    return sum(end is not None and now < end <= now + time for end in ends)
 
 
 def _consolidatable(candidate_set: DisruptionCandidates) -> set[str]:
