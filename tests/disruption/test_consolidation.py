@@ -79,6 +79,20 @@ def test_a_large_share_of_the_cluster_is_split_only_for_a_large_saving(price, wa
     assert outline(decide(node("a", LARGE, [8, 8]), *full, pools=pools)[0]) == wanted
 
 
+@pytest.mark.parametrize(("budget", "wanted"), [("100%", None), ("1", (["a"], ["m.near"]))])
+def test_a_launch_must_show_in_the_bill_unless_a_budget_keeps_commands_small(budget, wanted):
+    full = [node(name, LARGE, [16], annotations=PROTECTED) for name in "bc"]
+    types = [SMALL, LARGE, kit.machine("m.near", 2, 8, 0.09)]
+    pools = [pool(types=types, disruption={"budgets": [{"nodes": budget}]})]
+    assert outline(decide(node("a", SMALL, [2]), *full, pools=pools)[0]) == wanted
+
+
+def test_nodes_that_are_alike_all_move_to_a_slightly_cheaper_type():
+    pools = [pool(types=[SMALL, kit.machine("m.near", 2, 8, 0.09)], disruption={"budgets": [{"nodes": "30%"}]})]
+    command, _ = decide(*(node(f"n{number}", SMALL, [2]) for number in range(15)), pools=pools)
+    assert set(outline(command)[1]) == {"m.near"}
+
+
 def test_commands_that_each_count_on_the_same_room_are_not_made_together():
     kept = node("host", MEDIUM, [2], annotations=PROTECTED)
     command, _ = decide(kept, node("a", SMALL, ["1500m"]), node("b", SMALL, ["1500m"]))

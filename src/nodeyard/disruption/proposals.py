@@ -84,7 +84,7 @@ class Proposer:
         nodes = rebinding.replacements(proposal.nodes, most, by_price=by_price)
         if nodes is not None and not self._blocker(proposal := replace(proposal, nodes=nodes)):
             shortfalls = rebinding.shortfalls(nodes)
-            slack = proposal.saving - fmean(shortfalls) - self.minimum_savings.of(group, nodes)
+            slack = proposal.saving - fmean(shortfalls) - self._minimum(proposal)
             if not any(shortfalls) or (slack > 0 and max(shortfalls) <= _MOST_SHORTFALL * proposal.saving):
                 result = self._within_price(proposal, slack)
                 if isinstance(result, Blocker):
@@ -95,13 +95,22 @@ class Proposer:
         message = f"its {pods} could fit elsewhere, but as kube-scheduler binds them, too little would be saved"
         return Blocker("no-cheaper-node", message)
 
+    def _minimum(self, proposal: Proposal) -> float:
+        """Where a budget keeps commands small, their small savings can add up, so a launch is not asked for more."""
+        group, minimum = proposal.group, self.minimum_savings.of(proposal.group, proposal.nodes)
+        if not proposal.nodes:
+            return minimum
+        room, taken = self._candidate_set.room("Underutilized", group), Counter(each.pool.name for each in group)
+        is_at_budget = any(taken[pool] >= left for pool, left in room.items())
+        return minimum if is_at_budget else max(minimum, self.minimum_savings.of_a_launch)
+
     def _blocker(self, proposal: Proposal) -> Blocker | None:
         """Deleting a node of unknown price saves whatever that price is."""
         group, nodes, saving = proposal.group, proposal.nodes, proposal.saving
         unpriced = any(candidate.price is None for candidate in group)
         if nodes and (unpriced or any(node.offering.rank is None for node in nodes)):
             return Blocker("price-unknown", "its pods need a new node, and not every price is known")
-        minimum, pods = self.minimum_savings.of(group, nodes), count(proposal.pods, "pod")
+        minimum, pods = self._minimum(proposal), count(proposal.pods, "pod")
         if nodes and (saving <= _ROUNDING or len(_without_identical_replacements(group, nodes)) < len(group)):
             message = f"no other node has room for all of its {pods}, and no cheaper node holds the rest"
             return Blocker("no-cheaper-node", message)

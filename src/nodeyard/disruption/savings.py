@@ -23,8 +23,11 @@ SPOT_CHOICE = 15
 _BALANCE = 0.5
 # Replacements run beside the nodes that they replace, which shows in the bill if they cost this share of the cluster.
 OVERLAP = 0.08
-# Several replacements that cost more than that must save this many times the usual share.
+# Several replacements that cost more than that must save this many times the usual share, unless they only change the
+# instance type of nodes that are alike.
 _OVERLAP_FACTOR = 4
+# A launch must save these multiples of the usual share, of the cluster's price or else of its mean node's.
+_LAUNCH_OF_CLUSTER, _LAUNCH_OF_NODE = 0.2, 5
 
 
 class Thresholds(Struct, frozen=True):
@@ -48,6 +51,12 @@ class MinimumSavings:
         price, cost = self._pool_totals
         return sum(price.values()), sum(cost.values())
 
+    @cached_property
+    def of_a_launch(self) -> float:
+        """A saving that does not show in the cluster's bill is not worth a new node."""
+        price = self.cluster_totals[0]
+        return self._thresholds.share * min(_LAUNCH_OF_CLUSTER * price, _LAUNCH_OF_NODE * price / len(self._everyone))
+
     def of(self, group: Sequence[Candidate], replacements: Sequence[NewNode] = ()) -> float:
         """Returns what a command for these nodes must save in an hour."""
         price, cost = _totals(group)
@@ -55,7 +64,8 @@ class MinimumSavings:
             self._thresholds.per_pod * sum(c.eviction_cost for c in group),
             self._thresholds.share * sum(price.values()),
         ]
-        if len(replacements) > 1 and rank_of(replacements) > OVERLAP * self.cluster_totals[0]:
+        one_for_one = len(replacements) == len(group) and len({each.instance_type for each in group}) == 1
+        if len(replacements) > 1 and not one_for_one and rank_of(replacements) > OVERLAP * self.cluster_totals[0]:
             minimums.append(self._thresholds.share * min(_OVERLAP_FACTOR * sum(price.values()), self.cluster_totals[0]))
         for pool in {c.pool.name for c in group if c.pool.spec.disruption.consolidation_policy == "Balanced"}:
             # Each NodePool is credited with the saving in proportion to the price of its nodes in the group.

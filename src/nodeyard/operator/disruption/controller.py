@@ -37,9 +37,9 @@ _MAX_EVENTS_PER_PASS = 250
 # Among this many nodes or fewer, two commands' pods would take each other's room, so one command runs at a time.
 _FEW_NODES = 200
 # A search made while pods are leaving sees only some of the nodes that can go, and its pods would land on the others.
-# So it waits if this share of the nodes is about to become eligible, for this many seconds at most. A proposal gives
-# way to a new search if that share has become eligible since, but not twice in a row.
-_NEWLY_ELIGIBLE, _LONGEST_WAIT = 0.2, 60
+# So it waits if this share of the nodes is about to become eligible, for at most so many pauses of validation. A
+# proposal gives way to a new search if that share has become eligible since, but not twice in a row.
+_NEWLY_ELIGIBLE, _MOST_PAUSES = 0.2, 4
 
 
 class Disrupter:
@@ -198,7 +198,10 @@ class Disrupter:
         now, soon = self._context.clock.monotonic(), timedelta(seconds=self._context.options.confirm_seconds)
         since = now if self._waiting_since is None else self._waiting_since
         waits = _eligible_within(soon, candidate_set) > _NEWLY_ELIGIBLE * len(candidate_set.nodes)
-        self._waiting_since = since if waits and now < since + _LONGEST_WAIT else None
+        # Nodes that are on their way for pending pods will attract the evicted ones too.
+        nodes, nominated = candidate_set.nodes, candidate_set.state.nominated
+        waits |= len(nodes) <= _FEW_NODES and any(not nodes[name].is_initialized for name in nominated)
+        self._waiting_since = since if waits and now < since + _MOST_PAUSES * soon.total_seconds() else None
         return self._waiting_since is not None
 
     async def _find_candidates(self) -> DisruptionCandidates | None:
