@@ -141,3 +141,9 @@ def test_a_repository_is_compared_with_its_base_whichever_files_hold_the_objects
     assert [(pool["name"], pool["action"]) for pool in document["pools"] if pool["action"] != "none"] == [
         ("web", "replace")
     ]
+
+
+def test_simulate_says_that_it_leaves_managed_pools_out():
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [{"name": "a"}]}}
+    simulated = nodeyard.simulate(file("pools.yaml", *POOL, pod))
+    assert [entry.object for entry in simulated.skipped] == ["AWSManagedMachinePool/web"]
