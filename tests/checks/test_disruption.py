@@ -34,3 +34,8 @@ def test_an_add_ons_taint_belongs_among_the_startup_taints():
     taints = [{"key": "ebs.csi.aws.com/agent-not-ready", "effect": "NoExecute"}]
     assert found(pool(node={"taints": taints}), ec2_class()) == ["warning startup-taint-missing"]
     assert found(pool(node={"startupTaints": taints}), ec2_class()) == []
+
+
+def test_an_empty_list_of_budgets_limits_nothing():
+    unlimited = pool(disruption={"consolidateAfter": "1m", "budgets": []})
+    assert found(unlimited, ec2_class()) == ["warning budget-reason-unlimited"]

@@ -46,7 +46,7 @@ def _unlimited_reasons(pool: NodePool) -> Iterator[Finding]:
     unlimited = [reason for reason in _reasons_in_use(pool) if not any(applies(b, reason) for b in budgets)]
     has_quiet_hours = any(budget.schedule and _is_zero(budget) for budget in budgets)
     is_only_empty = unlimited == ["Empty"]
-    if not (budgets and unlimited) or (is_only_empty and not has_quiet_hours):
+    if not unlimited or (is_only_empty and not has_quiet_hours):
         return
     message = f"no budget applies to {', '.join(unlimited)}, so all such nodes may go at once, at any hour"
     fix = "add a budget without reasons, such as nodes: 10%"

@@ -49,4 +49,6 @@ def _wait(claim: NodeClaim, reason: str) -> tuple[str, str] | None:
         return f"the node has not registered {devices}", "run the device plugin on it, or delete the NodeClaim"
     if reason in ("StartupTaintsExist", "KnownEphemeralTaintsExist"):
         return "the node still has a startup taint", "run what removes the taint on it, or delete the NodeClaim"
+    if reason == "NodeNotReady":
+        return "the node has joined but is not ready", "see whether the CNI runs on it, or delete the NodeClaim"
     return None

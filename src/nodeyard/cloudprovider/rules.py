@@ -5,15 +5,16 @@ a key, and renders no launch. Its object has the right shape, but may break the 
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from msgspec import Struct
 
-from nodeyard.apis.findings import Finding
+from nodeyard.apis.findings import Finding, Source
 from nodeyard.apis.nodepool import NodePool
 from nodeyard.apis.schema import Object
 from nodeyard.cloudprovider.resolver import Resolver
 from nodeyard.model.plan import PoolPlan
+from nodeyard.model.settings import Settings
 from nodeyard.rules.rule import Rule
 
 # A class rule is given the cloud's own kind of node class, once however many NodePools use it.
@@ -22,6 +23,29 @@ ClassRule: TypeAlias = Callable[[Any, Resolver], Iterable[Finding]]
 # input.
 PoolRule: TypeAlias = Callable[[NodePool, Resolver], Iterable[Finding]]
 PlanRule: TypeAlias = Callable[[PoolPlan, Resolver], Iterable[Finding]]
+# An add-on rule is given a NodePool with its node class, and the containers of the workloads beside them.
+AddOnRule: TypeAlias = Callable[[NodePool, Any, "Containers", Settings], Iterable[Finding]]
+
+KARPENTER_IMAGES = ("karpenter/controller", "karpenter-controller")
+
+
+class Container(Struct, frozen=True):
+    # This is its workload's.
+    source: Source
+    # A variable whose value comes from elsewhere has an empty one.
+    variables: Mapping[str, str]
+    # These are its command and arguments as one text. They are None in a dump, of which they are not always kept.
+    arguments: str | None
+    is_on_host_network: bool
+
+
+class Containers(Protocol):
+    """Finds containers by the ends of their images' names, which a mirror keeps."""
+
+    def anywhere(self, *images: str) -> Iterable[Container]: ...
+
+    def on_nodes(self, *images: str) -> Iterable[Container]:
+        """Returns those that may run on the NodePool's nodes."""
 
 
 def is_offline(resolver: Resolver) -> bool:
@@ -98,6 +122,7 @@ class CloudRules(Struct, frozen=True, kw_only=True):
     # These rules run on a plan that has none, and no error that says why. Any finding from these stands in for
     # `no-instance-types`.
     empty_plan_rules: Sequence[PlanRule] = ()
+    add_on_rules: Sequence[AddOnRule] = ()
 
     # This lists every rule that only this cloud reports, including those that its resolver reports.
     declared: Sequence[Rule]

@@ -25,7 +25,8 @@ BUDGET_REASON_UNLIMITED = Rule(
     summary="No budget applies to one of the reasons for disruption.",
     text=(
         "Listing budgets replaces the default of 10%. If each names its `reasons`, a reason that none names has no "
-        "limit at any hour. `Empty` is reported, as a note, only beside a budget of zero with a schedule."
+        "limit at any hour, and an empty list limits nothing. `Empty` alone is reported, as a note, only beside a "
+        "budget of zero with a schedule."
     ),
     fix="Add a budget without `reasons`.",
     source=f"{KARPENTER}/pkg/apis/v1/nodepool.go",
@@ -78,7 +79,8 @@ STARTUP_TAINT_MISSING = Rule(
     text=(
         "Cilium taints a new node until its agent is ready, unless `cilium-config` says otherwise. Karpenter takes a "
         "taint that it was not told of for permanent, and launches another node for the same pods. An add-on's taint "
-        "under `taints` is reported too: Karpenter then launches nodes only for pods that tolerate it."
+        "under `taints` is reported too: Karpenter then launches nodes only for pods that tolerate it. It is a "
+        "note where the EBS or EFS driver runs without its taint, so that pods can be bound before it is ready."
     ),
     fix="List the taint under `startupTaints`.",
     source=f"{KARPENTER_DOCS}/concepts/nodepools.md",
@@ -95,7 +97,8 @@ ADD_ON_MISSING = Rule(
         "reports one whose DaemonSet does not tolerate or select the nodes. It reports an absent one only where the "
         "input has the DaemonSet `kube-proxy`, and so seems to hold all of the cluster's DaemonSets. It also "
         "reports a Node Feature Discovery that misses the nodes of a plugin that needs its labels, and pods that "
-        "request `vpc.amazonaws.com/pod-eni` where the VPC CNI has `ENABLE_POD_ENI` off."
+        "request `vpc.amazonaws.com/pod-eni` where the VPC CNI has `ENABLE_POD_ENI` off. It is a note where a "
+        "DaemonSet tolerates a startup taint of your own by its key, and no container in the input names that key."
     ),
     fix="Install the add-on, and let its DaemonSet tolerate the NodePool's taints.",
     source=_INITIALIZATION,
@@ -104,11 +107,45 @@ ADD_ON_MISSING = Rule(
 NODE_NOT_INITIALIZED = Rule(
     id="node-not-initialized",
     severity="warning",
-    summary="A NodeClaim's status shows a node that waits for a device or for a taint to go.",
+    summary="A NodeClaim's status shows a node that waits for a device, for its network or for a taint to go.",
     text=(
         "Karpenter has no time limit for this, and neither consolidates the node nor replaces it on drift, even if it "
         "is empty. A node that had only just joined when the dump was taken shows the same status."
     ),
     fix="Run the device plugin, or whatever removes the taint, on the node. Otherwise delete the NodeClaim.",
     source=_INITIALIZATION,
+)
+
+ANNOTATION_IGNORED = Rule(
+    id="annotation-ignored",
+    severity="warning",
+    summary="Pods are marked against eviction in a way that Karpenter does not read.",
+    text=(
+        "Karpenter reads only the annotation `karpenter.sh/do-not-disrupt` of the pod itself, with the value `true` or "
+        "a duration. It does not read the workload's annotation, a label, or the old `karpenter.sh/do-not-evict`. It "
+        "is a note for the Cluster Autoscaler's `safe-to-evict`, which many charts set."
+    ),
+    fix='Write `karpenter.sh/do-not-disrupt: "true"` among the annotations of the pod template.',
+    source=f"{KARPENTER}/pkg/utils/pod/scheduling.go",
+)
+
+CONTROLLER_ON_OWN_NODES = Rule(
+    id="controller-on-own-nodes",
+    severity="note",
+    summary="Karpenter's controller may run on the nodes that it manages.",
+    text="It can then evict itself, and once its last node has gone nothing launches another.",
+    fix="Require `karpenter.sh/nodepool DoesNotExist` in its node affinity, and run it on other nodes.",
+    source=f"{KARPENTER_DOCS}/troubleshooting.md",
+)
+
+POD_RANGE_TOO_SMALL = Rule(
+    id="pod-range-too-small",
+    severity="warning",
+    summary="A node may get more pods than Cilium has addresses for it.",
+    text=(
+        "With `ipam: cluster-pool` in `cilium-config`, each node has a range of a fixed size, of which Karpenter "
+        "knows nothing. It is a note where an EC2NodeClass has no `maxPods`, since only large instances then exceed it."
+    ),
+    fix="Set `maxPods`, or give each node a larger range.",
+    source=f"{KARPENTER_DOCS}/concepts/nodeclasses.md#pod-density",
 )

@@ -60,7 +60,7 @@ def with_disks(*disks, image="al2023@v20250915"):
         (with_disks(disk(volumeType="io1")), DISK),
         (with_disks(disk(volumeType="st1", volumeSize="125G")), DISK),
         (with_disks(disk(volumeType="st1", volumeSize="125Gi")), None),
-        (with_disks(disk(volumeType="gp3", throughput=2000, iops=3000)), None),
+        (with_disks(disk(volumeType="gp3", throughput=2000, iops=8000)), None),
         (with_disks(disk(throughput=200, iops=3000)), None),
         (with_disks(disk(volumeType="io2", iops="${IOPS}")), "warning unexpanded-placeholder"),
         (with_disks(disk("/dev/sda1")), MISPLACED),

@@ -6,6 +6,7 @@ import nodeyard
 from tests.checks.manifests import AWS, ec2_class, pool
 
 EVERYTHING = [{"operator": "Exists"}]
+UNRESERVED = ["warning interface-not-reserved"]
 BLOCKS, MISSING = ["warning pdb-blocks-eviction"], ["warning add-on-missing"]
 
 
@@ -15,6 +16,13 @@ def workload(name="app", kind="Deployment", replicas=1, image="app:1", annotatio
     template = {"metadata": metadata, "spec": {"containers": [container], **spec}}
     counted = {} if kind == "DaemonSet" else {"replicas": replicas}
     return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": {"template": template} | counted}
+
+
+def add_on(image, kind="DaemonSet", args=(), **variables):
+    built = workload(image.rpartition("/")[2], kind, image=f"mirror.example/{image}:v1", tolerations=EVERYTHING)
+    env = [{"name": name, "value": value} for name, value in variables.items()]
+    built["spec"]["template"]["spec"]["containers"][0] |= {"args": list(args), "env": env}
+    return built
 
 
 def pdb(name="keep", **spec):
@@ -29,8 +37,8 @@ def hpa(least):
 
 @pytest.fixture
 def found(write):
-    def found(*objects, types="m6i.large", image="al2023@v20250915", **node):
-        name = write("all.yaml", pool(f"type In {types}", node=node), ec2_class(image), *objects)
+    def found(*objects, types="m6i.large", image="al2023@v20250915", of_class=None, **node):
+        name = write("all.yaml", pool(f"type In {types}", node=node), ec2_class(image, **of_class or {}), *objects)
         return sorted(f"{finding.severity} {finding.rule}" for finding in nodeyard.check(name).findings)
 
     return found
@@ -118,8 +126,68 @@ def test_feature_discovery_reaches_the_nodes_that_a_plugin_selects(found):
     assert found(plugin, workload(**worker, tolerations=EVERYTHING), **gpus) == []
 
 
-@pytest.mark.parametrize(("value", "expected"), [("false", MISSING), ("true", [])])
+@pytest.mark.parametrize(("value", "expected"), [("false", MISSING), ("true", UNRESERVED)])
 def test_the_vpc_cni_enables_the_interfaces_that_pods_request(found, value, expected):
-    agent = workload("aws-node", "DaemonSet", image="mirror.example/amazon-k8s-cni:v1", tolerations=EVERYTHING)
-    agent["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "ENABLE_POD_ENI", "value": value}]
+    agent = add_on("amazon-k8s-cni", ENABLE_POD_ENI=value)
     assert found(agent, workload(limits={"vpc.amazonaws.com/pod-eni": 1})) == expected
+
+
+def test_an_interface_that_the_vpc_cni_takes_is_reserved(found):
+    custom = {"AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG": "true"}
+    agent = add_on("amazon-k8s-cni", **custom)
+    assert found(agent) == UNRESERVED
+    assert found(agent, of_class={"kubelet": {"maxPods": 20}}) == []
+    assert found(add_on("amazon-k8s-cni", **custom, ENABLE_PREFIX_DELEGATION="true")) == []
+    assert found(agent, add_on("karpenter/controller", "Deployment", RESERVED_ENIS="1")) == [
+        "note controller-on-own-nodes"
+    ]
+
+
+def test_the_load_balancer_controller_finds_its_vpc(found):
+    image = "aws-load-balancer-controller"
+    assert found(add_on(image, "Deployment")) == ["warning metadata-unreachable"]
+    assert found(add_on(image, "Deployment", ["--aws-vpc-id=vpc-1"])) == []
+    assert found(add_on(image, "Deployment"), of_class={"metadataOptions": {"httpPutResponseHopLimit": 2}}) == []
+
+
+@pytest.mark.parametrize(("value", "expected"), [("true", ["warning spot-rebalance-loop"]), ("false", [])])
+def test_the_termination_handler_leaves_rebalancing_alone(found, value, expected):
+    assert found(add_on("aws-node-termination-handler", ENABLE_REBALANCE_DRAINING=value)) == expected
+
+
+def test_a_storage_driver_is_advised_its_startup_taint(found):
+    assert found(add_on("aws-ebs-csi-driver")) == ["note startup-taint-missing"]
+
+
+def test_to_tolerate_a_startup_taint_does_not_remove_it(found):
+    taints = [{"key": "example.com/warm", "effect": "NoSchedule"}]
+    agent = workload(kind="DaemonSet", tolerations=[{"key": "example.com/warm", "operator": "Exists"}])
+    assert found(agent, startupTaints=taints) == ["note add-on-missing"]
+    assert found(agent, add_on("remover", args=["--taint=example.com/warm"]), startupTaints=taints) == []
+
+
+@pytest.mark.parametrize(("pods", "expected"), [(None, ["note"]), (20, ["warning"]), (14, [])])
+def test_ciliums_range_holds_a_nodes_pods(found, pods, expected):
+    data = {"ipam": "cluster-pool", "cluster-pool-ipv4-mask-size": "28"}
+    config = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "cilium-config"}, "data": data}
+    findings = found(add_on("cilium"), config, of_class=pods and {"kubelet": {"maxPods": pods}})
+    assert findings == [f"{severity} pod-range-too-small" for severity in expected]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "expected"),
+    [
+        ({"karpenter.sh/do-not-disrupt": "yes"}, ["warning"]),
+        ({"karpenter.sh/do-not-disrupt": "30m"}, []),
+        ({"karpenter.sh/do-not-evict": "true"}, ["warning"]),
+        ({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}, ["note"]),
+    ],
+)
+def test_an_annotation_that_karpenter_does_not_read(found, annotations, expected):
+    assert found(workload(annotations=annotations)) == [f"{severity} annotation-ignored" for severity in expected]
+
+
+def test_do_not_disrupt_belongs_in_the_pod_template(found):
+    misplaced = workload()
+    misplaced["metadata"]["annotations"] = {"karpenter.sh/do-not-disrupt": "true"}
+    assert found(misplaced) == ["warning annotation-ignored"]

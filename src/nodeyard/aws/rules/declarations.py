@@ -321,7 +321,8 @@ DISK_INVALID = Rule(
     text=(
         "A mapping needs `deviceName` and `ebs`, and a device may be mapped once. Only `gp3` takes `throughput`, of "
         "125 to 2,000. Only `gp3`, `io1` and `io2` take `iops`, and the last two need it. `st1` and `sc1` are at "
-        "least 125Gi."
+        "least 125Gi. For each GiB, `gp3` takes 500 IOPS (and 3,000 in any case), `io1` 50 and `io2` 1,000. `gp3` "
+        "needs 4 IOPS for each MiB/s. `kmsKeyID` rules out `encrypted: false`."
     ),
     fix="Remove the field, or change the volume's type.",
     source=f"{AWS_DOCS}/AWSCloudFormation/latest/TemplateReference/aws-properties-ec2-launchtemplate-ebs.html",
@@ -425,11 +426,12 @@ LABEL_NOT_APPLIED = Rule(
 BOTTLEROCKET_SETTING_INVALID = Rule(
     id="bottlerocket-setting-invalid",
     severity="error",
-    summary="A Bottlerocket setting has a value of the wrong type.",
+    summary="A Bottlerocket setting has a value of the wrong type, or does not exist.",
     text=(
         "Karpenter passes on everything outside `settings.kubernetes` unread. Bottlerocket then rejects the whole user "
         "data and stops booting. The usual cause is a sysctl whose value, or whose dotted key, has no quotes. The "
-        "common settings are checked, and others pass."
+        "common settings are checked, and others pass. It is a warning for a key that is nearly a known one, and for "
+        "NVIDIA's settings in a node class that also serves instance types without such a GPU."
     ),
     fix="Write the value in the type that Bottlerocket documents.",
     source=f"{KARPENTER_AWS}/pkg/providers/amifamily/bootstrap/bottlerocketsettings.go",
@@ -440,9 +442,9 @@ BOTTLEROCKET_TOO_OLD = Rule(
     severity="warning",
     summary="The pinned Bottlerocket release is older than a feature that the node class uses.",
     text=(
-        "Bootstrap commands, which Karpenter also adds for `RAID0`, came in 1.22.0. A bootstrap container without a "
-        "`source` needs the default image, which came early in 2025: releases before 1.33.0 are reported. Only an "
-        "alias is checked."
+        "Bootstrap commands, which Karpenter also adds for `RAID0`, came in 1.22.0; NVIDIA's settings in 1.23.0, its "
+        "time slicing in 1.25.0 and MIG in 1.33.0; and the choice of snapshotter in 1.44.0. A bootstrap container "
+        "without a `source` needs the default image, which no release before 1.33.0 has. Only an alias is checked."
     ),
     fix="Pin a newer release, or give the container a `source`.",
     source="https://github.com/bottlerocket-os/bottlerocket/blob/v1.26.1/CHANGELOG.md",
@@ -466,7 +468,7 @@ DISK_SMALLER_THAN_IMAGE = Rule(
     severity="warning",
     summary="A volume is smaller than the image's snapshot.",
     text=(
-        "EC2 refuses the launch. `/dev/xvda` needs 20 GiB on AL2 and AL2023, and 4 GiB on Bottlerocket's NVIDIA "
+        "EC2 refuses the launch. `/dev/xvda` needs 20 GiB on AL2023, and 4 GiB on AL2 and Bottlerocket's NVIDIA "
         "images, which Karpenter may use to validate the node class. Only an alias is checked, against the usual sizes "
         "of Amazon's images."
     ),
@@ -484,4 +486,52 @@ WINDOWS_UNSUPPORTED_TYPE = Rule(
     ),
     fix="Allow only instance types that run Windows.",
     source=f"{KARPENTER_AWS}/pkg/providers/instancetype/types.go",
+)
+
+INSTANCE_TYPE_HAS_SWAP = Rule(
+    id="instance-type-has-swap",
+    severity="warning",
+    summary="A NodePool names an instance type on which the kubelet does not start.",
+    text="EC2 gives `c1.medium` and `m1.small` a swap volume, and by default the kubelet refuses to run with swap.",
+    fix="Allow only newer instance types.",
+    source=f"{KARPENTER_DOCS}/troubleshooting.md",
+)
+
+METADATA_UNREACHABLE = Rule(
+    id="metadata-unreachable",
+    severity="warning",
+    summary="The node, or an add-on that may run on it, cannot reach the instance metadata service.",
+    text=(
+        "With `httpEndpoint: disabled` an instance gets no user data. With the default hop limit of 1, only pods on "
+        "the host's network get a token. The AWS Load Balancer Controller then crashes unless it is told its VPC. It "
+        "is a note for the EBS CSI driver's controller, which works if it has a role of its own."
+    ),
+    fix="Give the add-on its VPC and a role of its own, or write `httpPutResponseHopLimit: 2`.",
+    source=f"{KARPENTER_DOCS}/concepts/nodeclasses.md#specmetadataoptions",
+)
+
+INTERFACE_NOT_RESERVED = Rule(
+    id="interface-not-reserved",
+    severity="warning",
+    summary="The VPC CNI keeps a network interface from pods, and Karpenter still counts its addresses.",
+    text=(
+        "Custom networking and security groups for pods each take one interface. A full node then has more pods than "
+        "addresses, and the last ones hang in `ContainerCreating`. The rule is silent with `maxPods`, with prefix "
+        "delegation, and where `--reserved-enis` or the controller's Deployment reserves enough."
+    ),
+    fix="Set `RESERVED_ENIS` on the controller and pass `--reserved-enis` here, or set `maxPods`.",
+    source=f"{KARPENTER_DOCS}/troubleshooting.md#cni-is-unable-to-allocate-ips-to-pods",
+)
+
+SPOT_REBALANCE_LOOP = Rule(
+    id="spot-rebalance-loop",
+    severity="warning",
+    summary="The Node Termination Handler drains spot nodes that Karpenter then launches again.",
+    text=(
+        "With `ENABLE_REBALANCE_DRAINING`, the handler drains a node on a rebalance recommendation. Karpenter is not "
+        "told why, and may launch the same instance type in the same zone, which gets the same recommendation. No "
+        "disruption budget limits this."
+    ),
+    fix="Turn `enableRebalanceDraining` off, or remove the handler and use Karpenter's interruption queue.",
+    source=f"{KARPENTER_DOCS}/troubleshooting.md#aws-node-termination-handler-nth-interactions",
 )

@@ -17,6 +17,9 @@ VOLUME_TYPES = ("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1")
 _PROVISIONED = ("io1", "io2")
 _THROUGHPUT = range(125, 2001)
 _SMALLEST_HARD_DISK_GIB = 125
+_IOPS_A_GIB = {"gp3": 500, "io1": 50, "io2": 1000}
+# A gp3 volume has this many IOPS whatever its size, and needs this many for each MiB/s of throughput.
+_GP3_BASELINE_IOPS, _IOPS_A_MIBPS = 3000, 4
 _BOTTLEROCKET_SYSTEM_DEVICE = "/dev/xvda"
 _BOTTLEROCKET_SYSTEM_BYTES = 4 * GI
 # A problem is a field, a cause and a fix.
@@ -37,6 +40,8 @@ def disk_invalid(node_class: EC2NodeClass, resolver: Resolver) -> Iterator[Findi
             problems.append((("ebs",), "the mapping describes no volume", "add ebs, with a volumeSize"))
         elif mapping.ebs.volume_type and not has_placeholder(mapping.ebs.volume_type):
             problems += _volume_problems(mapping.ebs.volume_type, mapping.ebs)
+        if mapping.ebs and mapping.ebs.kms_key_id and mapping.ebs.encrypted is False:
+            problems.append((("ebs", "encrypted"), "a volume with kmsKeyID must be encrypted", "write encrypted: true"))
         for field, cause, fix in problems:
             if not source.is_unknown(path := (*_MAPPINGS, index, *field)):
                 yield source.finding(DISK_INVALID, path, f"{cause}, so no launch succeeds", fix)
@@ -52,11 +57,17 @@ def volume_problems(kind: str, size: int | None, iops: int | None, mibps: int | 
     elif mibps and mibps not in _THROUGHPUT:
         allowed = f"{_THROUGHPUT[0]} to {_THROUGHPUT[-1]}"
         yield "throughput", f"gp3 takes {allowed} MiB/s, not {mibps}", f"write {allowed}"
+    elif mibps and (needed := mibps * _IOPS_A_MIBPS) > max(iops or 0, _GP3_BASELINE_IOPS):
+        yield "iops", f"gp3 needs {needed} iops for {mibps} MiB/s", f"write iops: {needed}, or lower the throughput"
     if iops and kind not in ("gp3", *_PROVISIONED):
         yield "iops", f"{kind} takes no iops", "remove it, or use gp3, io1 or io2"
     elif not iops and kind in _PROVISIONED:
         yield "iops", f"{kind} needs iops", "add iops, or use gp3"
     # A size is rounded up to whole GiB.
+    elif iops and size:
+        most = max(-(-size // GI) * _IOPS_A_GIB[kind], _GP3_BASELINE_IOPS if kind == "gp3" else 0)
+        if iops > most:
+            yield "iops", f"{kind} of this size takes at most {most} iops", "lower iops, or make the volume larger"
     if kind in ("st1", "sc1") and size and size <= (_SMALLEST_HARD_DISK_GIB - 1) * GI:
         least = f"{_SMALLEST_HARD_DISK_GIB}Gi"
         yield "size", f"{kind} is never smaller than {least}", f"write at least {least}, or use gp3"

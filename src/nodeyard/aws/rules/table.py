@@ -10,7 +10,18 @@ from nodeyard.aws.families.table import family_of
 from nodeyard.aws.nodeclass.ec2nodeclass import EC2NodeClass, EC2NodeClassSpec
 from nodeyard.aws.nodeclass.selectors import ImageTerm, SubnetTerm
 from nodeyard.aws.queries import answers, security_group_queries, subnet_queries
-from nodeyard.aws.rules import boot, declarations, disks, identity, images, network, userdata, values
+from nodeyard.aws.rules import (
+    addons,
+    boot,
+    bottlerocket,
+    declarations,
+    disks,
+    identity,
+    images,
+    network,
+    userdata,
+    values,
+)
 from nodeyard.aws.rules.declarations import (
     IMAGE_DEPRECATED,
     IMAGE_VARIANT_MISSING,
@@ -85,7 +96,8 @@ RULES = CloudRules(
         images.image_wildcard,
         images.image_owner_missing,
         userdata.user_data_findings,
-        boot.bottlerocket_findings,
+        bottlerocket.bottlerocket_findings,
+        boot.metadata_disabled,
         boot.own_array,
         boot.disk_smaller_than_image,
         disks.disk_invalid,
@@ -101,9 +113,12 @@ RULES = CloudRules(
         images.image_architecture_mismatch,
         images.found_image_of_other_family,
         boot.windows_unsupported_type,
+        boot.instance_type_has_swap,
+        bottlerocket.nvidia_settings_on_other_images,
         network.max_pods_exceeds_addresses,
         disks.pod_volume_misplaced_without_instance_store,
     ),
     empty_plan_rules=(images.image_architecture_mismatch,),
+    add_on_rules=(addons.metadata_unreachable, addons.interface_not_reserved, addons.spot_rebalance_loop),
     declared=declared_in(declarations),
 )

@@ -1,4 +1,4 @@
-"""Rules on pods that can never be evicted, so that their nodes are never consolidated.
+"""Rules on pods that can never be evicted, and on pods that are evicted although they are annotated against it.
 
 Each PodDisruptionBudget is asked, by `state/eviction.py`, what it would allow if all of its pods were healthy. Where
 the number of those pods is unknown, it is reported only if no number would do.
@@ -12,12 +12,15 @@ from nodeyard.apis import core
 from nodeyard.apis.findings import Finding
 from nodeyard.apis.labels import DO_NOT_DISRUPT
 from nodeyard.apis.schema import Document
+from nodeyard.apis.unknown import has_placeholder
 from nodeyard.apis.unstructured import Json, dig
 from nodeyard.checks.cluster.pods import PoolNodes, Workload, namespace_of
 from nodeyard.planning.simulate.workloads.autoscalers import Autoscaler, read_autoscaler
+from nodeyard.planning.simulate.workloads.controllers import template_path
 from nodeyard.planning.simulate.workloads.kinds import AUTOSCALERS, PDB
 from nodeyard.releases.release import Release
-from nodeyard.rules.disruption import PDB_BLOCKS_EVICTION, POD_BLOCKS_DISRUPTION
+from nodeyard.rules.disruption import ANNOTATION_IGNORED, PDB_BLOCKS_EVICTION, POD_BLOCKS_DISRUPTION
+from nodeyard.rules.rule import Severity
 from nodeyard.state.eviction import EvictionBlockers, PodDisruptionBudget, read_pdb
 from nodeyard.util.wording import count, some
 
@@ -25,6 +28,8 @@ _REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController
 # No pod here has a time of its own, so any moment serves.
 _SOME_TIME = datetime(2024, 1, 1, tzinfo=UTC)
 _MAX_COUNTED_REPLICAS = 1000
+_DO_NOT_EVICT = "karpenter.sh/do-not-evict"
+_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _OUTCOME = "their nodes are never consolidated"
 
 
@@ -39,8 +44,41 @@ def protected_pods(workloads: Sequence[Workload], pools: Sequence[PoolNodes]) ->
             yield document.source.finding(POD_BLOCKS_DISRUPTION, path, message, "remove the annotation")
         elif document.kind in _REPLICATED:
             message = f"these pods never finish, so {_OUTCOME}"
+            reached = (nodes.pool.node for nodes in pools if nodes.may_run(pod))
+            if any(node.expire_after != "Never" and not node.termination_grace_period for node in reached):
+                message += ", and without a terminationGracePeriod the drain of one that expires never ends"
             fix = "use a PodDisruptionBudget instead, unless that is meant"
             yield document.source.finding(POD_BLOCKS_DISRUPTION, path, message, fix, severity="note")
+
+
+def vain_annotations(workloads: Sequence[Workload], pools: Sequence[PoolNodes]) -> Iterator[Finding]:
+    for workload in workloads:
+        document, pod = workload.document, workload.pod
+        template = () if document.kind == "Pod" else template_path(document.kind)
+        problem = _vain_annotation(workload, (*map(str, template), "metadata", "annotations"))
+        if problem and not pod.is_daemon and any(nodes.may_run(pod) for nodes in pools):
+            path, cause, severity = problem
+            message = f"{cause}, so Karpenter evicts these pods like any others"
+            fix = f'give the pods {DO_NOT_DISRUPT}: "true", or a PodDisruptionBudget'
+            yield document.source.finding(ANNOTATION_IGNORED, path, message, fix, severity=severity)
+
+
+def _vain_annotation(workload: Workload, path: tuple[str, ...]) -> tuple[tuple[str, ...], str, Severity] | None:
+    """`path` leads to the pods' annotations."""
+    data, value = workload.document.data, workload.pod.do_not_disrupt
+    if value is not None:
+        is_read = value in ("true", "false") or workload.pod.protection_duration or has_placeholder(value)
+        return None if is_read else ((*path, DO_NOT_DISRUPT), 'the value is neither "true" nor a duration', "warning")
+    # A Deployment hands its own annotations to its ReplicaSets, and no further.
+    if dig(data, "metadata", "annotations", DO_NOT_DISRUPT) == "true":
+        return ("metadata", "annotations", DO_NOT_DISRUPT), "the annotation is not in the pod template", "warning"
+    if dig(data, *path[:-1], "labels", DO_NOT_DISRUPT) == "true":
+        return (*path[:-1], "labels", DO_NOT_DISRUPT), "this is a label and not an annotation", "warning"
+    if dig(data, *path, _DO_NOT_EVICT) == "true":
+        return (*path, _DO_NOT_EVICT), f"{_DO_NOT_EVICT} was dropped in Karpenter 1.0", "warning"
+    if dig(data, *path, _SAFE_TO_EVICT) == "false":
+        return (*path, _SAFE_TO_EVICT), "only the Cluster Autoscaler reads safe-to-evict", "note"
+    return None
 
 
 def blocking_budgets(

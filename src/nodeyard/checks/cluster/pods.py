@@ -4,7 +4,8 @@ The pod is the operator's own `StatePod`, so that the rules here judge it as dis
 one pod and a number say as much. Read `evictions` and `addons` next, which hold the rules.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from nodeyard.apis.requirements import Requirement, Requirements
 from nodeyard.apis.schema import Document
 from nodeyard.apis.taints import Taint, first_untolerated
 from nodeyard.apis.unstructured import dig
+from nodeyard.cloudprovider.rules import Container
 from nodeyard.planning.clouds import kind_of_pool
 from nodeyard.planning.simulate.workloads.controllers import template_path
 from nodeyard.state.pods import StatePod, read_pod
@@ -24,8 +26,8 @@ _READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}
 class Workload(Struct, frozen=True):
     document: Document
     pod: StatePod
-    # These are without tag or digest.
-    images: tuple[str, ...]
+    # These are by their images, without tag or digest.
+    containers: Mapping[str, Container]
 
 
 def namespace_of(document: Document) -> str:
@@ -51,8 +53,20 @@ def read_workload(document: Document) -> Workload | None:
         return None
     if pod.requirements.unschedulable_reason:
         return None
-    images = (str(dig(container, "image") or "") for container in written["spec"].get("containers") or ())
-    return Workload(document, pod, tuple(map(_without_version, images)))
+    containers = {
+        _without_version(str(dig(each, "image") or "")): _container(document, written["spec"], each)
+        for each in reversed(written["spec"].get("containers") or ())
+    }
+    return Workload(document, pod, containers)
+
+
+def _container(document: Document, spec: Any, written: Any) -> Container:
+    listed = dig(written, "env")
+    entries = listed if isinstance(listed, list) else ()
+    variables = {str(dig(entry, "name")): str(dig(entry, "value") or "").lower() for entry in entries}
+    is_dumped = dig(document.data, "metadata", "uid")
+    arguments = None if is_dumped else f"{dig(written, 'command')} {dig(written, 'args')}"
+    return Container(document.source, variables, arguments, spec.get("hostNetwork") is True)
 
 
 def _without_version(image: str) -> str:
