@@ -11,7 +11,20 @@ from nodeyard.disruption.methods import karpenter_methods, nodeyard_methods
 from nodeyard.disruption.settling import FOREVER, settle
 from nodeyard.releases.table import release_of
 from nodeyard.state.eviction import read_pdb
-from tests.disruption.kit import LARGE, MEDIUM, PROTECTED, SMALL, UNBUDGETED, node, observe, outline, pdb, pod, pool
+from tests.disruption.kit import (
+    LARGE,
+    MEDIUM,
+    PROTECTED,
+    SMALL,
+    UNBUDGETED,
+    claim,
+    node,
+    observe,
+    outline,
+    pdb,
+    pod,
+    pool,
+)
 from tests.scheduling import kit
 
 KARPENTER, OURS = karpenter_methods(release_of("aws", "1.14")), nodeyard_methods()
@@ -142,7 +155,7 @@ def test_pending_pods_and_those_of_a_deleted_node_get_nodes_first(methods):
 
 def test_balanced_asks_karpenter_for_a_saving_in_proportion_to_the_evictions():
     nearly = kit.machine("m.nearly", 4, 16, 0.19)
-    for policy, fate in (("Balanced", ["minimum-savings"]), ("WhenEmptyOrUnderutilized", "replaced")):
+    for policy, fate in (("Balanced", ["policy"]), ("WhenEmptyOrUnderutilized", "replaced")):
         pools = [pool(types=[MEDIUM, nearly], disruption=UNBUDGETED | {"consolidationPolicy": policy})]
         assert fates(settled(node("a", MEDIUM, [3]), pools=pools)) == {"a": fate}
 
@@ -172,3 +185,42 @@ def test_a_large_cluster_settles_too():
 def test_a_pdbs_status_can_be_computed_from_its_pods(spec, allows):
     pods = observe(node("a", LARGE, [1, 1, 1, pod("other", app="other")])).pods
     assert read_pdb(pdb(allowed=int(not allows), **spec), pods).allows_now is allows
+
+
+def test_karpenter_waits_for_a_node_that_never_initializes():
+    overdue = claim("stuck", MEDIUM, Launched=30)
+    result = settled(node("a", LARGE, [1]), overdue, pod("waiting", 2))
+    assert fates(result) == {"a": ["pods-do-not-fit"], "stuck": ["uninitialized"]}
+    assert result.outcomes["a"].blockers[0].object == "Node/stuck"
+    assert [(each.pod.key, "stuck" in each.reason) for each in result.pending] == [("default/waiting", True)]
+    assert fates(settled(node("a", LARGE, [6]), overdue))["a"] == ["no-cheaper-node"]
+
+
+@pytest.mark.parametrize(("cpus", "fate"), [(15, ["limits"]), (16, "replaced")])
+def test_karpenter_launches_no_replacement_for_a_nodepool_over_its_limits(cpus, fate):
+    assert fates(settled(node("a", LARGE, [1]), pools=[pool(limits={"cpu": cpus})])) == {"a": fate}
+
+
+def test_karpenter_deletes_but_does_not_replace_the_nodes_of_a_nodepool_that_is_not_ready():
+    result = settled(node("a", LARGE, [6]), node("b", SMALL, [1]), pools=[pool(problem="it has no subnet")])
+    assert fates(result) == {"a": ["pods-do-not-fit"], "b": "deleted"}
+    assert "no subnet" in result.outcomes["a"].blockers[0].message
+
+
+@pytest.mark.parametrize(("expected", "is_stuck"), [(1, True), (2, False)])
+def test_a_drain_does_not_end_under_a_pdb_that_needs_every_pod(expected, is_stuck):
+    budget = pdb(minAvailable=1) | {"status": {"disruptionsAllowed": 0, "desiredHealthy": 1, "expectedPods": expected}}
+    result = settled(node("a", SMALL, [1], deleted=True), budget)
+    assert fates(result) == {"a": ["deleting", "pdb"] if is_stuck else "deleted"}
+    # Karpenter launches a node for the pod either way.
+    assert len(result.launched) == 1
+
+
+def test_a_drain_that_does_not_end_still_evicts_the_other_pods():
+    result = settled(node("a", MEDIUM, [pod("p", annotations=PROTECTED), pod("q")], deleted=True))
+    assert sorted([each.key for each in own.pods] for own in result.nodes.values()) == [["default/p"], ["default/q"]]
+
+
+def test_what_parts_a_nodes_pods_is_named():
+    apart = [pod(name, affinity=kit.apart(kit.term("web", HOSTNAME))) for name in "pq"]
+    assert "has pod anti-affinity" in settled(node("a", LARGE, apart)).outcomes["a"].blockers[0].message

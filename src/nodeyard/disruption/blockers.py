@@ -183,7 +183,8 @@ def node_do_not_disrupt(node: StateNode) -> Iterator[Blocker]:
 def pod_do_not_disrupt(pods: Iterable[StatePod], now: datetime) -> Iterator[Blocker]:
     for pod in pods:
         if has_do_not_disrupt(pod, now):
-            yield Blocker("do-not-disrupt", f"the pod {pod.key} has {DO_NOT_DISRUPT}", f"Pod/{pod.key}")
+            how_long = f" for {pod.do_not_disrupt} from its start" if pod.protection_duration else ""
+            yield Blocker("do-not-disrupt", f"the pod {pod.key} has {DO_NOT_DISRUPT}{how_long}", f"Pod/{pod.key}")
 
 
 def migration_blocker(pool: str, pods: Iterable[StatePod]) -> Iterator[Blocker]:
@@ -215,7 +216,9 @@ def _temporary_blockers(
     if node.name in state.nominated:
         yield Blocker("nominated", "pods that wait for a node are expected on it")
     # An empty node needs no replacement, so it goes even from a NodePool that can launch nothing.
-    if pool and pool.problem and (reason != "Empty" or pool.is_invalid):
+    # Karpenter also removes any other node whose pods need no new one of that NodePool.
+    needs_ready_pool = reason != "Empty" and state.release is OWN_OPERATOR
+    if pool and pool.problem and (needs_ready_pool or pool.is_invalid):
         message = f"NodePool {node.pool} is not ready: {pool.problem}"
         yield Blocker("nodepool-not-ready", message, f"NodePool/{node.pool}")
     if pool and pool.awaits_release:

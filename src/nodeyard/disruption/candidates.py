@@ -33,7 +33,9 @@ from nodeyard.scheduling.inputs.nodes import ExistingNode
 from nodeyard.scheduling.inputs.pods import SchedulingPod as ScheduledPod
 from nodeyard.scheduling.inputs.rows import only_row, union
 from nodeyard.scheduling.newnodes import NewNode
+from nodeyard.scheduling.reasons import format_errors
 from nodeyard.scheduling.scheduler import Schedule, Scheduler
+from nodeyard.state.launchbackoff import is_overdue
 from nodeyard.state.plannedclaims import PlannedNodeClaim
 from nodeyard.state.schedulingstate import SchedulingState
 from nodeyard.state.snapshot import ClusterSnapshot
@@ -94,6 +96,9 @@ class DisruptionCandidates:
         self._unready: set[str] = set()
         self._busy: set[str] = set()
         self._classify(self.scheduling.state_nodes)
+        claims = ((name, self.nodes[name].claim) for name in self._unready)
+        timeout = snapshot.initialization_timeout
+        self._overdue = [name for name, claim in claims if claim and is_overdue(claim, snapshot.now, timeout)]
 
     def after(
         self, cluster: ClusterIndex, removed: Collection[str], changed: Sequence[StateNode], history: DisruptionHistory
@@ -174,6 +179,15 @@ class DisruptionCandidates:
         closed = self._unready if busy else self._unready | self._busy
         takers = ~union(only_row(cluster.row_of[name]) for name in closed if name in cluster.row_of)
         return self.provisioner.among(cluster.taking_only(takers if existing else 0))
+
+    def on_overdue_nodes(self, pods: Sequence[ScheduledPod], without: Collection[str] = ()) -> dict[str, str]:
+        """Returns, by the pod's key, the node that each would fit on of those that are overdue to initialize."""
+        cluster, snapshot = self.provisioner.cluster, self.snapshot
+        rows = union(only_row(cluster.row_of[name]) for name in self._overdue if name in cluster.row_of)
+        if not (rows and pods):
+            return {}
+        scheduler = Scheduler((), snapshot.well_known, cluster.taking_instead(rows), snapshot.settings)
+        return {pod.key: name for name, own in scheduler.first_fit(pods, without).existing.items() for pod in own}
 
     def planned_claims(
         self, nodes: Sequence[NewNode], candidates: Sequence[Candidate]
@@ -256,7 +270,8 @@ def place_pods(scheduler: Scheduler, candidates: Sequence[Candidate], *, by_pric
     return (scheduler.schedule if by_price else scheduler.first_fit)(pods, [each.name for each in candidates])
 
 
-def unschedulable_reason(schedule: Schedule) -> str:
-    """The schedule must have an unschedulable pod."""
+def unschedulable_reason(schedule: Schedule, pool: str | None = None) -> str:
+    """The schedule must have an unschedulable pod. If `pool` refuses it, no other NodePool is named."""
     first = schedule.unschedulable[0]
-    return f"the pod {first.pod.key} would have no other node: {first.reason}"
+    own = [error for error in first.errors if error.pool == pool]
+    return f"the pod {first.pod.key} would have no other node: {format_errors(own) if own else first.reason}"

@@ -15,6 +15,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, zip_longest
 
+from msgspec.structs import replace
+
 from nodeyard.apis.budgets import Reason
 from nodeyard.apis.conditions import DRIFTED, true_since
 from nodeyard.apis.labels import SPOT
@@ -22,6 +24,7 @@ from nodeyard.disruption.blockers import Blocker
 from nodeyard.disruption.candidates import BLOCKED, UNCONSOLIDATABLE, DisruptionCandidates, unschedulable_reason
 from nodeyard.disruption.commands import Candidate, Command, dollars
 from nodeyard.disruption.savings import SPOT_CHOICE, MinimumSavings, Thresholds
+from nodeyard.scheduling.inputs.amounts import amounts_of
 from nodeyard.scheduling.inputs.cluster import NODES
 from nodeyard.scheduling.karpenter.replacement import Replacement
 from nodeyard.scheduling.newnodes import NewNode
@@ -29,7 +32,7 @@ from nodeyard.scheduling.scheduler import Schedule, Scheduler
 from nodeyard.state.plannedclaims import PlannedNodeClaim
 from nodeyard.state.pods import StatePod
 from nodeyard.util.timestamps import duration_or_none, parse_timestamp
-from nodeyard.util.wording import count
+from nodeyard.util.wording import some
 
 EXACT_UP_TO = 200
 # Karpenter means to take 100 nodes at most, and its search for the largest group can take one more.
@@ -140,6 +143,15 @@ def _static_drift(candidate: Candidate, state: DisruptionCandidates) -> Command 
     return Command("Drifted", (candidate,), (PlannedNodeClaim(pool),))
 
 
+def _several_nodes(nodes: Sequence[NewNode]) -> Blocker:
+    message = f"its pods would need {len(nodes)} new nodes, and Karpenter launches at most one for it"
+    for pod in (pod for node in nodes[1:] for pod in node.pods):
+        if rule := next((each for each in pod.requirements.constraints if each.kind != "affinity"), None):
+            verb = "has" if rule.required else "prefers"
+            return Blocker("needs-several-nodes", f"{message}: {pod.key} {verb} {rule}", f"Pod/{pod.key}")
+    return Blocker("needs-several-nodes", message)
+
+
 class _Search:
     def __init__(self, state: DisruptionCandidates) -> None:
         self._state, self._memory, self._release = state, state.memory, state.state.release
@@ -160,9 +172,10 @@ class _Search:
         if self._release.skips_unevictable_pods:
             pods = [pod for pod in pods if not self._state.state.eviction.blocks_indefinitely(pod)]
         schedule = self._simulate(scheduler, [candidate], pods)
-        if not schedule.unschedulable_pods:
+        cause = self._unplaced([candidate], schedule) or self._over_limits(schedule.nodes)
+        if cause is None:
             return self._command("Drifted", [candidate], schedule.nodes)
-        blocker = Blocker("pods-do-not-fit", f"it has drifted, but {unschedulable_reason(schedule)}")
+        blocker = replace(cause, message=f"it has drifted, but {cause.message}")
         self._memory.remember("drift", [candidate], blocker)
         return blocker
 
@@ -170,8 +183,11 @@ class _Search:
         scheduler = self._scheduler
         if (known := self._memory.recall("karpenter", group)) and known.blocker:
             return known.blocker
-        schedule = self._simulate(scheduler, group, [pod for candidate in group for pod in candidate.pods])
-        result = self._evaluate(group, schedule)
+        # Karpenter does not simulate a node that would save too little even if it were just deleted.
+        result = self._if_balanced(Command("Underutilized", tuple(group)))
+        if isinstance(result, Command):
+            pods = [pod for candidate in group for pod in candidate.pods]
+            result = self._evaluate(group, self._simulate(scheduler, group, pods))
         if isinstance(result, Command):
             result = self._if_balanced(result)
         if isinstance(result, Blocker):
@@ -188,18 +204,41 @@ class _Search:
         return Command(reason, tuple(group), tuple(planned))
 
     def _evaluate(self, group: Sequence[Candidate], schedule: Schedule) -> Command | Blocker:
-        if schedule.unschedulable_pods:
-            return Blocker("pods-do-not-fit", unschedulable_reason(schedule))
+        if blocker := self._unplaced(group, schedule):
+            return blocker
         if not schedule.nodes:
             return self._command("Underutilized", group, ())
         if len(schedule.nodes) > 1:
-            message = f"its pods would need {len(schedule.nodes)} new nodes, and Karpenter launches at most one for it"
-            return Blocker("needs-several-nodes", message)
+            return _several_nodes(schedule.nodes)
         replacement = self._cheaper(group, schedule.nodes[0])
         if isinstance(replacement, Blocker):
             return replacement
         node = replacement.launched(self._scheduler)
-        return self._command("Underutilized", group, [node]) if node else _TOO_FEW_VALUES
+        if node is None:
+            return _TOO_FEW_VALUES
+        return self._over_limits([node]) or self._command("Underutilized", group, [node])
+
+    def _unplaced(self, group: Sequence[Candidate], schedule: Schedule) -> Blocker | None:
+        """Karpenter prefers a node that is not initialized to a new one, and then refuses to count on it."""
+        left = [*(pod for node in schedule.nodes for pod in node.pods), *schedule.unschedulable_pods]
+        if expected := self._state.on_overdue_nodes(left, [candidate.name for candidate in group]):
+            pod, node = min(expected.items())
+            message = f"the pod {pod} would go to {node}, which is not initialized"
+            return Blocker("pods-do-not-fit", message, f"Node/{node}")
+        if not schedule.unschedulable_pods:
+            return None
+        reason = unschedulable_reason(schedule, group[0].pool.name)
+        return Blocker("pods-do-not-fit", reason, f"Pod/{schedule.unschedulable[0].pod.key}")
+
+    def _over_limits(self, nodes: Sequence[NewNode]) -> Blocker | None:
+        """A simulation counts the candidates' share of a limit as free. The launch, which comes first, does not."""
+        for name in dict.fromkeys(node.pool for node in nodes):
+            usage = self._state.provisioner.cluster.usage.get(name, {})
+            for resource, limit in amounts_of(self._state.snapshot.pools[name].pool.spec.limits).items():
+                if usage.get(resource, 0) > limit:
+                    message = f"NodePool {name} is over its limit on {resource}, so it launches no replacement"
+                    return Blocker("limits", message, f"NodePool/{name}")
+        return None
 
     def _cheaper(self, group: Sequence[Candidate], node: NewNode) -> Replacement | Blocker:
         replacement = Replacement.of(node)
@@ -219,8 +258,7 @@ class _Search:
         if len(group) > 1 and alike:
             replacement = replacement.cheaper_than(min(alike))
         if not replacement.offerings:
-            pods = count(sum(len(candidate.pods) for candidate in group), "pod")
-            message = f"no other node has room for all of its {pods}, and no cheaper node holds the rest"
+            message = f"no other node and no cheaper one can take {some([pod.key for pod in node.pods], 2)}"
             return Blocker("no-cheaper-node", message)
         if not replacement.meets_min_values:
             return _TOO_FEW_VALUES
@@ -239,5 +277,6 @@ class _Search:
         minimum = MinimumSavings(Thresholds(0, 0), self._state.candidates).of(command.candidates)
         if command.saving >= minimum:
             return command
-        message = f"it would save {dollars(command.saving)} an hour, and the policy Balanced asks {dollars(minimum)}"
-        return Blocker("minimum-savings", message, f"NodePool/{command.candidates[0].pool.name}")
+        saving = dollars(command.saving)
+        message = f"it would save at most {saving} an hour, and the policy Balanced asks {dollars(minimum)}"
+        return Blocker("policy", message, f"NodePool/{command.candidates[0].pool.name}")

@@ -25,8 +25,10 @@ from nodeyard.disruption.karpenter import EXACT_UP_TO
 from nodeyard.disruption.memory import SearchLimitError
 from nodeyard.disruption.methods import Methods
 from nodeyard.model.instancetypes import Offering
+from nodeyard.releases.table import OWN_OPERATOR
 from nodeyard.scheduling.newnodes import NewNode
 from nodeyard.state.eviction import EvictionBlockers
+from nodeyard.state.pods import StatePod
 from nodeyard.state.simulated import pending_pod
 from nodeyard.state.snapshot import ClusterSnapshot
 from nodeyard.state.statenode import StateNode, build_state_nodes
@@ -119,7 +121,8 @@ def settle(
 ) -> Settlement:
     """A `consolidateAfter` that ends within `wait` counts as over. Without `explain`, no node's blockers are listed."""
     original = list(build_state_nodes(snapshot.claims, snapshot.nodes, snapshot.pods))
-    state = provision(initial_state(_once_drained(snapshot, original, methods), methods, wait))
+    state, waiting = _set_aside(initial_state(_once_drained(snapshot, original, methods), methods, wait))
+    state = provision(state)
     offering_of, memory = state.candidates.scheduling.offering_of, state.candidates.memory
     price_provisioned = _price(_offerings(state).values())
     commands: list[Command] = []
@@ -144,6 +147,7 @@ def settle(
         else:
             outcome: Outcome = "replaced" if command and command.planned_claims else "deleted"
             outcomes[node.name] = NodeOutcome(node, offering_of(node), outcome, command)
+    state = replace(state, pending=(*state.pending, *waiting))
     return Settlement(outcomes, tuple(commands), price_provisioned, stopped, state)
 
 
@@ -158,23 +162,46 @@ def _price(offerings: Iterable[Offering | None]) -> float:
 
 
 def _once_drained(snapshot: ClusterSnapshot, nodes: Sequence[StateNode], methods: Methods) -> ClusterSnapshot:
-    """Removes the nodes that are marked for deletion, except those whose drain will never end."""
+    """Drains the nodes that are marked for deletion, and removes those that no pod holds.
+
+    Where a PodDisruptionBudget only happens to need all of its pods, the autoscaler expects the eviction to succeed,
+    and keeps room for the pod elsewhere. That pod is then both on its node and pending.
+    """
     eviction = EvictionBlockers(snapshot.pdbs, snapshot.now, methods.release)
-    leaving = [node for node in nodes if node.is_marked_for_deletion and not _is_stuck(node, eviction)]
+    marked = [node for node in nodes if node.is_marked_for_deletion]
+    held = {pod.key: pod for node in marked for pod in _holding(node, eviction)}
+    leaving = [node for node in marked if not any(pod.key in held for pod in node.pods)]
     names = {node.name for node in leaving}
     claims = {node.claim.name for node in leaving if node.claim}
-    evicted = [pending_pod(pod) for node in leaving for pod in node.movable if not pod.deletion or pod.is_stateful]
+    moving = [p for node in marked for p in node.movable if p.key not in held or not eviction.blocks_indefinitely(p)]
+    evicted = {pod.key for pod in moving if pod.key not in held}
+    # These now count as never allowing an eviction, so that room is not kept for their pods twice.
+    holding = {budget.key for pod in held.values() for budget in eviction.governing(pod) if budget.needs_every_pod}
+    staying = (pod for pod in snapshot.pods if pod.node not in names and not (pod.node and pod.key in evicted))
     return replace(
         snapshot,
         claims=[claim for claim in snapshot.claims if claim.name not in claims],
         nodes=[node for node in snapshot.nodes if node.name not in names],
-        pods=[*(pod for pod in snapshot.pods if pod.node not in names), *evicted],
+        pods=[*staying, *map(pending_pod, moving)],
+        pdbs=[replace(each, never_allows=True) if each.key in holding else each for each in snapshot.pdbs],
     )
 
 
-def _is_stuck(node: StateNode, eviction: EvictionBlockers) -> bool:
-    has_deadline = node.claim is not None and node.claim.spec.termination_grace_period
-    return not has_deadline and any(eviction.blocks_indefinitely(pod) for pod in node.pods)
+def _holding(node: StateNode, eviction: EvictionBlockers) -> Iterator[StatePod]:
+    """Yields the pods for which the node's drain will wait without end."""
+    for pod in () if node.claim and node.claim.spec.termination_grace_period else node.pods:
+        if eviction.blocks_indefinitely(pod) or any(budget.needs_every_pod for budget in eviction.governing(pod)):
+            yield pod
+
+
+def _set_aside(state: ClusterState) -> tuple[ClusterState, tuple[PendingPod, ...]]:
+    """Takes out the pending pods that Karpenter expects on a node which never initializes, and launches nothing for."""
+    if state.methods.release is OWN_OPERATOR or not state.pending:
+        return state, ()
+    expected = state.candidates.on_overdue_nodes([each.pod.for_scheduler() for each in state.pending])
+    reason = "Karpenter launches nothing for it, because it expects it on {}, which is not initialized"
+    waiting = (PendingPod(e.pod, reason.format(expected[e.pod.key])) for e in state.pending if e.pod.key in expected)
+    return replace(state, pending=tuple(each for each in state.pending if each.pod.key not in expected)), tuple(waiting)
 
 
 def _steps(state: ClusterState) -> Iterator[tuple[Command | None, ClusterState]]:

@@ -5,7 +5,7 @@ Karpenter decides this in `pkg/utils/pdb/pdb.go`. Read `disruption.blockers` nex
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
@@ -25,6 +25,8 @@ class PodDisruptionBudget(Struct, frozen=True):
     # Its spec leaves room for no eviction, however healthy its pods are.
     never_allows: bool
     allows_unready_eviction: bool
+    # With as many pods as it expects now, it needs every one of them.
+    needs_every_pod: bool
 
 
 def read_pdb(obj: Json, pods: Iterable[StatePod] | None = None) -> PodDisruptionBudget:
@@ -34,27 +36,29 @@ def read_pdb(obj: Json, pods: Iterable[StatePod] | None = None) -> PodDisruption
         wanted = read_selector(core.read(spec["selector"], core.LabelSelector))
         selector = PodSelector(wanted, frozenset([obj["metadata"]["namespace"]]))
     if pods is None:
-        allowed = obj.get("status", {}).get("disruptionsAllowed", 0)
+        status = obj.get("status", {})
+        allowed = status.get("disruptionsAllowed", 0)
+        needs_every_pod = 0 < status.get("expectedPods", 0) <= status.get("desiredHealthy", 0)
     else:
         selected = [pod for pod in pods if not pod.finished and selector.matches(pod.namespace, pod.labels, {})]
-        allowed = _disruptions_allowed(spec, selected)
+        needed = _desired_healthy(spec, len(selected))
+        allowed = sum(pod.ready and pod.deletion is None for pod in selected) - needed
+        needs_every_pod = needed >= len(selected)
     return PodDisruptionBudget(
         key_of(obj),
         selector,
         allows_now=allowed > 0,
         never_allows=spec.get("maxUnavailable") in (0, "0%") or spec.get("minAvailable") == "100%",
         allows_unready_eviction=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+        needs_every_pod=needs_every_pod,
     )
 
 
-def _disruptions_allowed(spec: Json, pods: Sequence[StatePod]) -> int:
+def _desired_healthy(spec: Json, pods: int) -> int:
     """Kubernetes decides this in `pkg/controller/disruption/disruption.go`. We expect as many pods as there are."""
-    healthy = sum(pod.ready and pod.deletion is None for pod in pods)
     if spec.get("maxUnavailable") is not None:
-        return healthy - max(len(pods) - _scaled(spec, "maxUnavailable", len(pods)), 0)
-    if spec.get("minAvailable") is not None:
-        return healthy - _scaled(spec, "minAvailable", len(pods))
-    return 0
+        return max(pods - _scaled(spec, "maxUnavailable", pods), 0)
+    return pods if spec.get("minAvailable") is None else _scaled(spec, "minAvailable", pods)
 
 
 def _scaled(spec: Json, field: str, pods: int) -> int:

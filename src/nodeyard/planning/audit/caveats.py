@@ -44,6 +44,18 @@ def simulation_limits(cluster: RunningCluster, settled: Settlement) -> Iterator[
         yield f"No price is known for {count(unpriced, 'node')}, which the totals leave out."
     if placed := max(sum(pod.node is None and pod.is_movable for pod in snapshot.pods) - len(settled.pending), 0):
         yield f"The settled price includes room for {count(placed, 'pod')} that had no node."
+    failing = (each for each in outcomes if each.blockers and each.blockers[0].reason == "limits")
+    if over := sorted(
+        {each.node.pool for each in failing if snapshot.pools[each.node.pool].pool.spec.replicas is None}
+    ):
+        yield (
+            f"Karpenter keeps trying to replace nodes of {some(over)} in spite of the limits, and until those are "
+            "raised it may never get to other nodes that are said to go here."
+        )
+    for name, state in snapshot.pools.items():
+        replicas = state.pool.spec.replicas
+        if replicas and (lacking := replicas - sum(node.pool == name for node in settled.nodes.values())) > 0:
+            yield f"The static NodePool {name} lacks {count(lacking, 'node')}, which the settled price leaves out."
     waiting = {each.node.pool for each in outcomes if each.blockers and each.blockers[0].reason == "budget"}
     for name in sorted(waiting):
         opening = opens_at(snapshot.pools[name].pool, snapshot.now)

@@ -8,7 +8,7 @@ template changes its pods where they stand. Read `edits.py` next.
 import copy
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec import Struct
@@ -19,6 +19,7 @@ from nodeyard.apis.labels import DO_NOT_DISRUPT
 from nodeyard.apis.schema import Document
 from nodeyard.apis.unstructured import Json, dig, merged
 from nodeyard.manifests.loading import Manifests
+from nodeyard.planning.audit.lifecycle import reconciled
 from nodeyard.planning.planner import Planner
 from nodeyard.planning.simulate.patches import with_pool_patch
 from nodeyard.planning.simulate.scenario import read_scenario
@@ -29,6 +30,8 @@ from nodeyard.state.eviction import read_pdb
 from nodeyard.state.snapshot import ClusterSnapshot
 from nodeyard.util.timestamps import parse_timestamp
 
+# A node that was launched longer ago than this, and is not initialized, is taken to stay so.
+_TIME_TO_INITIALIZE = timedelta(seconds=90)
 # A ReplicaSet's name ends with the value of one of these labels, which tells the kind of its owner.
 _REVISION_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
 
@@ -60,6 +63,7 @@ def read_running(planner: Planner, now: datetime | None) -> RunningCluster:
     snapshot = cluster_snapshot(_with_documents(planner, manifests.documents), scenario.pools, scenario.workloads, now)
     if now is None:
         snapshot = replace(snapshot, now=max(_timestamps(snapshot, manifests.documents_of([kinds.NODE]))))
+    snapshot = reconciled(replace(snapshot, initialization_timeout=_TIME_TO_INITIALIZE))
     workloads = {name_of(pod).partition("/")[2]: workload_of(pod) for pod in manifests.documents_of([kinds.POD])}
     for origin in scenario.workloads.origins:
         for pod in origin.pods if origin.path else ():

@@ -13,6 +13,7 @@ from nodeyard.apis.conditions import DRIFTED, INITIALIZED, LAUNCHED, REGISTERED,
 from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.disruption.settling import NodeOutcome, Settlement
 from nodeyard.planning.audit.cluster import RunningCluster
+from nodeyard.planning.audit.lifecycle import has_expired
 from nodeyard.planning.audit.result import AuditedNode, AuditedPod, Costs, NodesCost, PodsCost, StuckNode, hourly
 from nodeyard.scheduling.inputs.amounts import CPU, MEMORY, Amounts, added, amounts_of, quantity_of
 from nodeyard.state.statenode import StateNode
@@ -133,7 +134,11 @@ def stuck_nodes(settled: Settlement, claims: Sequence[NodeClaim]) -> Iterator[St
             continue
         causes = (each.message for each in outcome.blockers if each.reason in ("pdb", "do-not-disrupt"))
         if node.is_marked_for_deletion:
-            yield StuckNode(node=name, problem="deleting", message=next(causes, "its drain does not end"))
+            cause = next(causes, "its drain does not end")
+            is_expired = has_expired(node.claim, settled.state.candidates.snapshot.now)
+            yield StuckNode(
+                node=name, problem="deleting", message=f"it has expired, but {cause}" if is_expired else cause
+            )
         elif not node.is_initialized:
             yield StuckNode(node=name, problem="uninitialized", message=_why_uninitialized(node.claim))
         elif is_true(node.claim, DRIFTED):

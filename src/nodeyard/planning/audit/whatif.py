@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from nodeyard.apis import core
 from nodeyard.apis.findings import in_order
 from nodeyard.apis.labels import DO_NOT_DISRUPT
-from nodeyard.apis.schema import Document
+from nodeyard.apis.nodepool import NodePool
+from nodeyard.apis.schema import Document, Object
 from nodeyard.apis.unstructured import dig, merged
 from nodeyard.manifests.loading import Manifests
 from nodeyard.planning.audit.cluster import name_of, workload_of
@@ -39,7 +40,8 @@ def with_edits(dump: Manifests, edits: Manifests) -> Manifests:
             documents.append(document)
     for document in edits.documents:
         documents += _rolled_out(document, pods[name_of(document)])
-    objects = [*(found for found in dump.objects if found.source.object not in replaced), *edits.objects]
+    kept = (_without_stale_status(found, replaced) for found in dump.objects if found.source.object not in replaced)
+    objects = [*kept, *edits.objects]
     return replace(
         dump,
         objects=tuple(sorted(objects, key=lambda found: (found.KIND, found.name))),
@@ -48,6 +50,12 @@ def with_edits(dump: Manifests, edits: Manifests) -> Manifests:
         findings=in_order([*(each for each in dump.findings if each.object not in replaced), *edits.findings]),
         skipped=(*dump.skipped, *edits.skipped),
     )
+
+
+def _without_stale_status(found: Object, replaced: set[str]) -> Object:
+    """An edit of its node class may make a NodePool ready."""
+    reference = found.node.node_class_ref if isinstance(found, NodePool) else None
+    return replace(found, status={}) if reference and f"{reference.kind}/{reference.name}" in replaced else found
 
 
 def _rolled_out(document: Document, pods: Sequence[Document]) -> Iterator[Document]:

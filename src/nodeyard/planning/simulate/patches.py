@@ -5,6 +5,7 @@ print. A patch is a JSON merge patch, as `kubectl patch --type merge` takes it. 
 """
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -59,13 +60,15 @@ def with_drift(old: ClusterSnapshot, new: ClusterSnapshot) -> ClusterSnapshot:
         reason = hashed[name]
         if requirements_drift(new.pools[name].pool, labels) and not requirements_drift(old.pools[name].pool, labels):
             reason = reason or REQUIREMENTS_DRIFTED
-        if reason is None:
-            return claim
-        others = [each for each in claim.status.get("conditions", ()) if each["type"] != DRIFTED]
-        drifted = {"type": DRIFTED, "status": "True", "reason": reason, "lastTransitionTime": new.now.isoformat()}
-        return replace(claim, status={**claim.status, "conditions": [*others, drifted]})
+        return as_drifted(claim, reason, new.now) if reason else claim
 
     return replace(new, claims=[marked(claim) for claim in new.claims])
+
+
+def as_drifted(claim: NodeClaim, reason: str, now: datetime) -> NodeClaim:
+    others = [each for each in claim.status.get("conditions", ()) if each["type"] != DRIFTED]
+    drifted = {"type": DRIFTED, "status": "True", "reason": reason, "lastTransitionTime": now.isoformat()}
+    return replace(claim, status={**claim.status, "conditions": [*others, drifted]})
 
 
 def _hash_drift(old: PoolPlan, new: PoolPlan) -> str | None:

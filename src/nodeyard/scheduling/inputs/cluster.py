@@ -95,6 +95,12 @@ class ClusterIndex(Table):
         other.taking_pods &= rows
         return other
 
+    def taking_instead(self, rows: int) -> Self:
+        """Returns an index in which just these rows take pods, even if their nodes otherwise take none."""
+        other = self._sharing()
+        other.taking_pods = rows
+        return other
+
     def after(
         self,
         removed: Collection[str] = (),
