@@ -58,7 +58,11 @@ def _plan(owner: Document, pool: Document, existing: dict[_Key, Json], findings:
             owner.data, resources, lambda name: existing.get((namespace_of(owner.data), name)), has_placeholder
         )
     except MutationError as error:
-        source = (owner if error.in_machine_pool else pool).source
+        document = owner if error.in_machine_pool else pool
+        if hiding := list(_hiding_placeholders(document, error)):
+            findings += hiding
+            return None
+        source = document.source
         findings.append(
             source.finding(_ERROR_RULES[error.kind], error.path, error.message, error.fix, severity="error")
         )
@@ -82,7 +86,7 @@ def _warnings(owner: Document, pool: Document, mutated: Mutated) -> Iterator[Fin
             )
             yield warn(SECOND_AGENT_POOL, (*RESOURCES, index), message, "give it a MachinePool of its own")
     written = resources[mutated.index]
-    if not dig(written, *_NAME):
+    if not dig(written, *_NAME) and not isinstance(written.get("metadata"), str):
         yield warn(
             NO_AGENT_POOL, at, "an agent pool without a name cannot be applied", "add metadata.name", severity="warning"
         )
@@ -102,6 +106,21 @@ def _warnings(owner: Document, pool: Document, mutated: Mutated) -> Iterator[Fin
             message = f"replicas is {replicas}, {word} the agent pool's {field} of {bound}"
             fix = "keep replicas between minCount and maxCount"
             yield owner.source.finding(REPLICAS_OUT_OF_RANGE, REPLICAS, message, fix)
+
+
+def _hiding_placeholders(document: Document, error: MutationError) -> Iterator[Finding]:
+    """A placeholder may stand for a whole mapping or list, or for the kind of the agent pool."""
+    value: Any = document.data
+    if error.kind == "wrong-type":
+        for key in error.path:
+            value = value[key]
+        if isinstance(value, str):
+            yield from _placeholders_in(document, error.path, value)
+    elif error.kind == "no-agent-pool":
+        for index, resource in enumerate(dig(value, *RESOURCES) or ()):
+            if resource["kind"] == names.AGENT_POOL or has_placeholder(resource["kind"]):
+                for key in ("apiVersion", "kind"):
+                    yield from _placeholders_in(document, (*RESOURCES, index, key), resource.get(key))
 
 
 def _placeholders(owner: Document, pool: Document, index: int) -> Iterator[Finding]:
