@@ -1,88 +1,51 @@
 """Converts an agent pool's properties into the spec of Azure Service Operator's ManagedClustersAgentPool.
 
-The two are nearly the same, so one table of allowed fields drives the conversion, and any other field or value becomes
-a conversion warning. Read `importing/clusterapi.py` next, which wraps the spec.
+The two are nearly the same, so the schema that `check` applies drives the conversion, and any other field or value
+becomes a conversion warning. Read `importing/clusterapi.py` next, which wraps the spec.
 """
 
 from typing import Any
 
+from msgspec import inspect
+
 from nodeyard.apis.unstructured import Json
+from nodeyard.azure.managedpools.asoschema import agent_pool_spec as spec_schema
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 
 API_VERSION = "v1api20250801"
+# These fields of the spec are not taken from the agent pool's properties.
+_APART = ("azureName", "owner", "count", "orchestratorVersion", "operatorSpec", "virtualMachineNodesStatus")
+_ARM_NAMES = {
+    "applicationSecurityGroupsReferences": "applicationSecurityGroups",
+    "sourceResourceReference": "sourceResourceId",
+}
 
 
-def _free(names: str) -> Json:
-    return dict.fromkeys(names.split())
+def _rule(kind: inspect.Type) -> Any:
+    match kind:
+        case (
+            inspect.Metadata(type=inner) | inspect.UnionType(types=(inner, *_)) | inspect.VarTupleType(item_type=inner)
+        ):
+            return _rule(inner)
+        case inspect.LiteralType(values=values):
+            return values
+        case inspect.IntType(ge=int(least), le=most):
+            return range(least, 2**31 if most is None else most + 1)
+        case inspect.StructType(fields=fields):
+            return dict(_entry(each.name, each.type) for each in fields)
+    return None
+
+
+def _entry(name: str, kind: inspect.Type) -> tuple[str, Any]:
+    if name.endswith(("Reference", "References")):
+        return _ARM_NAMES.get(name, name.replace("Reference", "ID")), name
+    return name, _rule(kind)
 
 
 # The schema lists what that version takes, under ARM's names. None allows any value, and a tuple or a range lists the
 # allowed values. A table describes an object or a list of objects. A string names the reference that an id becomes.
 SCHEMA: Json = {
-    **_free(
-        "vmSize availabilityZones enableAutoScaling minCount maxCount maxPods nodeLabels nodeTaints tags spotMaxPrice "
-        "enableEncryptionAtHost enableFIPS enableNodePublicIP enableUltraSSD messageOfTheDay"
-    ),
-    "mode": ("System", "User", "Gateway"),
-    "type": ("VirtualMachineScaleSets", "VirtualMachines", "AvailabilitySet"),
-    "osType": ("Linux", "Windows"),
-    "osSKU": ("Ubuntu", "Ubuntu2204", "AzureLinux", "AzureLinux3", "CBLMariner", "Windows2019", "Windows2022"),
-    "osDiskSizeGB": range(2049),
-    "osDiskType": ("Managed", "Ephemeral"),
-    "kubeletDiskType": ("OS", "Temporary"),
-    "workloadRuntime": ("OCIContainer", "WasmWasi"),
-    "scaleSetPriority": ("Regular", "Spot"),
-    "scaleSetEvictionPolicy": ("Delete", "Deallocate"),
-    "scaleDownMode": ("Delete", "Deallocate"),
-    "podIPAllocationMode": ("DynamicIndividual", "StaticBlock"),
-    "gpuInstanceProfile": ("MIG1g", "MIG2g", "MIG3g", "MIG4g", "MIG7g"),
-    "vnetSubnetID": "vnetSubnetReference",
-    "podSubnetID": "podSubnetReference",
-    "nodePublicIPPrefixID": "nodePublicIPPrefixReference",
-    "proximityPlacementGroupID": "proximityPlacementGroupReference",
-    "hostGroupID": "hostGroupReference",
-    "capacityReservationGroupID": "capacityReservationGroupReference",
-    "creationData": {"sourceResourceId": "sourceResourceReference"},
-    "gatewayProfile": {"publicIPPrefixSize": range(28, 32)},
-    "gpuProfile": {"driver": ("Install", "None")},
-    "powerState": {"code": ("Running", "Stopped")},
-    "windowsProfile": _free("disableOutboundNat"),
-    "securityProfile": {**_free("enableVTPM enableSecureBoot"), "sshAccess": ("LocalUser", "Disabled")},
-    "virtualMachinesProfile": {"scale": {"manual": _free("size count")}},
-    "upgradeSettings": {
-        **_free("maxSurge maxUnavailable"),
-        "drainTimeoutInMinutes": range(1, 1441),
-        "nodeSoakDurationInMinutes": range(31),
-        "undrainableNodeBehavior": ("Cordon", "Schedule"),
-    },
-    "networkProfile": {
-        "allowedHostPorts": {"portStart": range(1, 65536), "portEnd": range(1, 65536), "protocol": ("TCP", "UDP")},
-        "applicationSecurityGroups": "applicationSecurityGroupsReferences",
-        "nodePublicIPTags": _free("ipTagType tag"),
-    },
-    "kubeletConfig": {
-        **_free(
-            "cpuManagerPolicy cpuCfsQuota cpuCfsQuotaPeriod imageGcHighThreshold imageGcLowThreshold failSwapOn "
-            "topologyManagerPolicy allowedUnsafeSysctls containerLogMaxSizeMB podMaxPids"
-        ),
-        "containerLogMaxFiles": range(2, 2**31),
-    },
-    "linuxOSConfig": {
-        **_free("swapFileSizeMB transparentHugePageEnabled transparentHugePageDefrag"),
-        "sysctls": {
-            **_free(
-                "fsAioMaxNr fsFileMax fsInotifyMaxUserWatches fsNrOpen kernelThreadsMax netCoreNetdevMaxBacklog "
-                "netCoreOptmemMax netCoreRmemDefault netCoreRmemMax netCoreSomaxconn netCoreWmemDefault netCoreWmemMax "
-                "netIpv4IpLocalPortRange netIpv4NeighDefaultGcThresh1 netIpv4NeighDefaultGcThresh2 "
-                "netIpv4NeighDefaultGcThresh3 netIpv4TcpFinTimeout netIpv4TcpKeepaliveProbes netIpv4TcpKeepaliveTime "
-                "netIpv4TcpMaxSynBacklog netIpv4TcpMaxTwBuckets netIpv4TcpTwReuse vmMaxMapCount vmSwappiness "
-                "vmVfsCachePressure"
-            ),
-            "netIpv4TcpkeepaliveIntvl": range(10, 91),
-            "netNetfilterNfConntrackBuckets": range(65536, 524289),
-            "netNetfilterNfConntrackMax": range(131072, 2097153),
-        },
-    },
+    key: rule for key, rule in _rule(inspect.type_info(spec_schema(API_VERSION))).items() if key not in _APART
 }
 
 
@@ -115,7 +78,7 @@ def _convert(data: Json, schema: Json, prefix: str, warnings: ConversionWarnings
         elif rule is None or value in rule:
             spec[key] = dict(sorted(value.items())) if isinstance(value, dict) else value
         else:
-            warnings.dropped(prefix + key, f"{API_VERSION} does not allow the value {value}")
+            warnings.dropped(prefix + key, f"Azure Service Operator does not allow the value {value}")
     return spec
 
 
