@@ -10,6 +10,7 @@ from tests.rig.aws.wire import AwsError
 from tests.rig.nodegroups import EKS_BOOTSTRAP, SCRIPT
 from tests.shared import ROOT
 
+HOOKS, ACTIONS = "autoscaling:DescribeLifecycleHooks", "autoscaling:DescribeScheduledActions"
 TARGETS = ["capi", "karpenter"]
 
 
@@ -161,6 +162,28 @@ def test_self_managed_groups_are_named(nodeyard, eks):
     assert "warning: autoscalinggroup/a, autoscalinggroup/b: this self" in nodeyard("import", "eks", "demo").stderr
 
 
+def test_hooks_and_scheduled_actions_are_named_if_they_may_be_read(nodeyard, eks):
+    eks.add("web")
+    ending = {"AutoScalingGroupName": "eks-web", "LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING"}
+    for name in ("Terminate-LC-Hook", "save-logs"):
+        eks.aws.admin("autoscaling:PutLifecycleHook", LifecycleHookName=name, **ending)
+    night = {"ScheduledActionName": "night", "Recurrence": "0 0 * * *", "DesiredCapacity": 0}
+    eks.aws.admin("autoscaling:PutScheduledUpdateGroupAction", AutoScalingGroupName="eks-web", **night)
+    report = nodeyard("import", "eks", "demo", "--to", "karpenter").stderr
+    assert re.findall(r"autoScalingGroup\.(\S+)", report) == ["LifecycleHooks[save-logs]", "ScheduledActions[night]"]
+    eks.aws.fail("denied", HOOKS)
+    assert f"could not be named: AWS: {HOOKS} was denied" in nodeyard("import", "eks", "demo", "--to=karpenter").stderr
+
+
+def test_cluster_api_objects_are_shown_beside_their_groups(nodeyard, assortment):
+    run = nodeyard("import", "eks", "demo", "--pool", "plain", "--pool", "GPU_a", "--report", "json")
+    several, plain = sorted(json.loads(run.stderr)["comparisons"], key=lambda each: each["pool"])
+    assert (plain["kind"], plain["name"]) == ("MachinePool", "demo-machinepool-plain")
+    assert [row["subject"] for row in plain["rows"] if row["old"] != row["new"]] == []
+    assert plain["rows"][1]["new"].endswith("44.0Gi storage, $0.096/h")
+    assert several["rows"][0] == {"subject": "instance types", "old": "c5.large, m5.large", "new": "m5.large"}
+
+
 def test_a_group_deleted_meanwhile_is_dropped(nodeyard, assortment):
     gone = AwsError("ResourceNotFoundException", "No node group found", 404)
     assortment.aws.fail(gone, "DescribeNodegroup", when=lambda call: call.params["nodegroupName"] == "plain")
@@ -205,7 +228,7 @@ def test_one_groups_failure_stops_the_others_only_if_it_is_a_denial(nodeyard, as
 
 def test_any_failed_read_prints_and_writes_nothing(nodeyard, assortment, tmp_path):
     nodeyard("import", "eks", "demo", "--to", "karpenter")
-    for action in {call.action for call in assortment.aws.calls}:
+    for action in {call.action for call in assortment.aws.calls} - {HOOKS, ACTIONS}:
         assortment.aws.fail("denied", action)
         run = nodeyard("import", "eks", "demo", "--to", "karpenter", "--out", tmp_path / "out", status=3)
         assert run.stdout == ""

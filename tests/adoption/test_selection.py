@@ -5,8 +5,12 @@ import textwrap
 
 import pytest
 
+from nodeyard.adoption.comparison import Comparison, Row
 from nodeyard.adoption.selection import Selection, controller_pool
+from nodeyard.apis.findings import Finding
+from nodeyard.cli.output.importreport import report_json, report_text
 from nodeyard.cloudprovider.adoption.description import NodeSize, NodeTaint, PoolDescription
+from nodeyard.engine.importing import ImportResult, ImportWarning
 from nodeyard.util.quantity import Quantity
 
 KARPENTER = ("import", "eks", "demo", "--to", "karpenter")
@@ -37,6 +41,9 @@ ADDONS = "CriticalAddonsOnly=true:NoSchedule"
         ({"a": pool(taint=ADDONS, capacity_type="spot"), "b": pool(is_linux=False), "c": pool(1)}, None),
         ({"a": pool(), "skipped": pool(9)}, "skipped"),
         ({"a": pool(), "skipped": pool(capacity_type="spot")}, "a"),
+        ({"a": pool(9, taint=ADDONS), "skipped": pool()}, "a"),
+        ({"a": pool(taint=ADDONS), "b": pool(9, labels={"karpenter.sh/controller": "true"})}, "b"),
+        ({"a": pool(taint="node.cilium.io/agent-not-ready=true:NoExecute")}, "a"),
     ],
 )
 def test_the_pool_that_stays(pools, kept):
@@ -66,9 +73,17 @@ def test_warnings_are_said_once_and_kept_in_files_that_are_no_manifests(nodeyard
     assert "no smaller" in run.stderr
     assert run.stderr.startswith(textwrap.dedent((tmp_path / "import-report.md").read_text()))
     warnings = json.loads(nodeyard(*KARPENTER, "--pool", "[gt]*", "--report", "json").stderr)["warnings"]
-    assert ["nodegroup/gpu-a", "nodegroup/templated"] in [each["objects"] for each in warnings]
+    assert ["nodegroup/templated"] in [each["objects"] for each in warnings]
     nodeyard(*KARPENTER, "--pool", "plain", "--out", tmp_path)
     assert "gpu-a" in (tmp_path / "import-report.md").read_text()
     assert "plain" in (tmp_path / "import-report-2.md").read_text()
     checked = nodeyard("check", tmp_path, "-o", "json").stdout
     assert "import-report" not in checked
+
+
+def test_a_warning_of_every_pool_does_not_list_them_in_text():
+    objects, finding = tuple(f"nodegroup/{name}" for name in "abcd"), Finding("rule", "warning", "so", None)
+    comparisons = [Comparison(name, "NodePool", name, (Row("labels", "none", "none"),)) for name in "abcd"]
+    result = ImportResult({}, comparisons, [ImportWarning(finding, objects), ImportWarning(finding, objects[:2])], True)
+    assert report_text(result).endswith("all 4 pools: so [rule]\nwarning: nodegroup/a, nodegroup/b: so [rule]\n")
+    assert json.loads(report_json(result))["warnings"][0]["objects"] == list(objects)

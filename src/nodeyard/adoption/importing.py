@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -38,9 +38,9 @@ class Imported:
     pools: dict[str, list[Document]]
     """Each pool's documents are keyed by the name of the first, which is unique and safe as a file's name."""
     findings: list[Finding]
-    originals: Mapping[str, tuple[str, PoolDescription]] = field(default_factory=dict)
-    """For Karpenter, these are the name and the description of the pool behind each key of `pools`."""
-    settings: Settings = field(default_factory=Settings)
+    originals: Mapping[str, tuple[str, PoolDescription]]
+    """These are the name and the description of the pool behind each key of `pools`."""
+    settings: Settings
     """The manifests are to be planned with these."""
 
     @property
@@ -59,7 +59,11 @@ def as_cluster_api(
     converted = convert_apart(reading.pools, lambda pool, stem: source.to_cluster_api(pool, stem, options))
     chosen = [pool for pool in converted if selection.includes(pool.pool)]
     pools = {_key(pool): [_without_status(each) for each in pool.documents] for pool in chosen if pool.documents}
-    return Imported(pools, _findings(chosen, reading, selection))
+    settings, read = build_settings(Layer(reading.settings)), {pool.name: pool for pool in reading.pools}
+    originals = {
+        _key(each): (each.pool, source.describe(read[each.pool], settings)) for each in chosen if each.documents
+    }
+    return Imported(pools, _findings(chosen, reading, selection), originals, settings)
 
 
 def as_karpenter(
@@ -72,12 +76,13 @@ def as_karpenter(
     kept, reason = (None if selection.pools else controller_pool(described, selection)) or (None, "")
     chosen = [pool for pool in converted if selection.includes(pool.pool) and pool.pool != kept]
     findings = _findings(chosen, reading, selection)
-    if kept and not selection.skips(kept):
+    if kept:
         message = f"the pool is left out, so that Karpenter's own pods keep their nodes: {reason}"
-        fix = f"pin Karpenter to it, and keep it; or import it too, with --pool {kept} or --pool '*'"
+        fix = "pin Karpenter to it, and keep it"
+        fix += "" if selection.skips(kept) else f"; or import it too, with --pool {kept} or --pool '*'"
         rule = IMPORT_CONTROLLER_POOL
         findings.insert(0, Finding(rule.id, rule.severity, message, fix, object=f"{source.pool_kind}/{kept}"))
-    elif chosen and not kept:
+    elif chosen:
         cause = "--pool chose the pools" if selection.pools else "no on-demand pool has two nodes that they tolerate"
         message = f"no pool was left out for Karpenter's own pods, because {cause}"
         findings.append(Finding.of(IMPORT_CONTROLLER_POOL, message, _KEEP_A_POOL))

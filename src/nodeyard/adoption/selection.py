@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from nodeyard.apis.labels import ON_DEMAND
-from nodeyard.cloudprovider.adoption.description import PoolDescription
+from nodeyard.cloudprovider.adoption.description import PoolDescription, is_startup_taint
 from nodeyard.util.errors import InputError
 from nodeyard.util.wording import nearest, quoted, some
 
 # Karpenter's chart tolerates this taint, and runs two replicas on two nodes.
 _CRITICAL_ADDONS = "CriticalAddonsOnly"
 _REPLICAS = 2
+# Terraform's EKS module and Karpenter's blueprints pin the controller to the group with this label.
+_CONTROLLER_LABEL = "karpenter.sh/controller"
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,19 @@ def controller_pool(pools: Mapping[str, PoolDescription], selection: Selection) 
 
     def preference(name: str) -> tuple[object, ...]:
         pool = able[name]
-        stays_anyway = selection.skips(name)
-        return not stays_anyway, not pool.is_system, not _is_for_addons(pool), pool.nodes < _REPLICAS, _cpu(pool), name
+        merits = (pool.is_system, _CONTROLLER_LABEL in pool.labels, _is_for_addons(pool), selection.skips(name))
+        return *(not each for each in merits), pool.nodes < _REPLICAS, _cpu(pool), name
 
     name = min(able, key=preference)
     if _is_for_addons(able[name]):
         return name, f"it is tainted {_CRITICAL_ADDONS}"
-    return name, "it is a system pool" if able[name].is_system else "it is the smallest on-demand pool with two nodes"
+    if _CONTROLLER_LABEL in able[name].labels:
+        return name, f"it has the label {_CONTROLLER_LABEL}"
+    if able[name].is_system:
+        return name, "it is a system pool"
+    return name, "you skip it, and it can run them" if selection.skips(
+        name
+    ) else "it is the smallest on-demand pool with two nodes"
 
 
 def _is_for_addons(pool: PoolDescription) -> bool:
@@ -64,8 +72,9 @@ def _is_for_addons(pool: PoolDescription) -> bool:
 
 
 def _can_run_controller(pool: PoolDescription) -> bool:
-    repels = any(taint.key != _CRITICAL_ADDONS and taint.effect != "PreferNoSchedule" for taint in pool.taints)
-    is_meant_for_it = pool.is_system or _is_for_addons(pool)
+    lasting = (taint for taint in pool.taints if taint.key != _CRITICAL_ADDONS and not is_startup_taint(taint.key))
+    repels = any(taint.effect != "PreferNoSchedule" for taint in lasting)
+    is_meant_for_it = pool.is_system or _is_for_addons(pool) or _CONTROLLER_LABEL in pool.labels
     is_enough = pool.nodes > 0 if is_meant_for_it else pool.nodes >= _REPLICAS and not repels
     return pool.capacity_type == ON_DEMAND and pool.is_linux and is_enough
 

@@ -1,10 +1,10 @@
-"""The verb `import`: a cluster's pools as manifests, which for Karpenter are then planned and checked."""
+"""The verb `import`: a cluster's pools as manifests, which are then planned and checked."""
 
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from nodeyard.adoption.comparison import Comparison, compare, differences
+from nodeyard.adoption.comparison import Comparison, NewPool, compare, differences
 from nodeyard.adoption.importing import Imported, as_cluster_api, as_karpenter
 from nodeyard.adoption.selection import Selection
 from nodeyard.apis.findings import Finding
@@ -44,7 +44,6 @@ class ImportResult:
 def import_pools(
     source: PoolSource, cluster: ClusterAddress, options: ClusterApiOptions | KarpenterOptions, selection: Selection
 ) -> ImportResult:
-    """Cluster API objects describe the very nodes that run, so they have nothing to be compared with."""
     if isinstance(options, ClusterApiOptions):
         imported = as_cluster_api(source, cluster, options, selection)
     else:
@@ -66,9 +65,14 @@ def _compared(source: PoolSource, imported: Imported) -> tuple[list[Comparison],
     for pool in plan.pools:
         if pool.name in imported.originals:
             name, old = imported.originals[pool.name]
-            disks = source.planned_disks(pool)
-            comparisons.append(compare(name, old, pool, disks))
-            findings += differences(f"{source.pool_kind}/{name}", old, pool, disks)
+            new = NewPool.of_node_pool(pool, source.planned_disks(pool))
+            comparisons.append(compare(name, old, new))
+            findings += differences(f"{source.pool_kind}/{name}", old, new)
+    # Cluster API objects leave the running nodes as they are, and the converter has named what they do not hold.
+    for managed in plan.managed_pools:
+        name, old = imported.originals[managed.name]
+        declared = source.describe_declared(managed.pair, imported.settings)
+        comparisons.append(compare(name, old, NewPool.of_machine_pool(managed, declared)))
     return comparisons, findings
 
 

@@ -105,15 +105,12 @@ def test_the_instance_types_give_a_custom_images_architecture(convert, types, ar
     assert convert(amiType="CUSTOM", instanceTypes=types).wants.get("kubernetes.io/arch") == architecture
 
 
-def test_taints_that_would_stall_the_pool_or_are_incomplete_are_named(convert):
+def test_taints_that_an_agent_removes_are_startup_taints_and_incomplete_ones_are_named(convert):
     keys = ("node.cilium.io/agent-not-ready", "startup-taint.cluster-autoscaler.kubernetes.io/a", "dedicated")
     result = convert(taints=[*({"key": key, "effect": "NO_EXECUTE"} for key in keys), {"key": "half"}])
-    assert [taint["key"] for taint in result.pool["template"]["spec"]["taints"]] == list(keys)
-    assert {field: rule for field, rule in result.reported.items() if field.startswith("taints")} == {
-        f"taints[{keys[0]}]": "import-differs",
-        f"taints[{keys[1]}]": "import-differs",
-        "taints[half]": "import-not-carried",
-    }
+    node = result.pool["template"]["spec"]
+    assert [[taint["key"] for taint in node[name]] for name in ("startupTaints", "taints")] == [[*keys[:2]], [keys[2]]]
+    assert [field for field in result.reported if field.startswith("taints")] == ["taints[half]"]
 
 
 def test_a_template_that_contradicts_its_group_is_named(convert):
@@ -258,7 +255,7 @@ def test_what_user_data_says_moves_into_fields(convert):
     assert result.pool["template"]["spec"]["taints"] == [{"key": "d", "effect": "NoSchedule"}]
     assert result.spec["kubelet"] == {"kubeReserved": {"cpu": "1"}, "maxPods": 110}
     assert (result.spec["instanceStorePolicy"], result.spec.get("userData")) == ("RAID0", None)
-    assert {"labels[a]", "launchTemplate.UserData.labels[eks.amazonaws.com/nodegroup]"} <= result.reported.keys()
+    assert "labels[a]" in result.reported
 
 
 def test_what_is_written_for_another_family_never_reached_the_nodes(convert):
@@ -280,9 +277,7 @@ def test_a_custom_image_gets_the_family_of_its_user_data_and_keeps_its_own_disk(
     image = {"BlockDeviceMappings": [{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 60, "SnapshotId": "snap-1"}}]}
     spec = convert(amiType="CUSTOM", data={"ImageId": "ami-1", **user_data(text)}, image=image).spec
     assert (spec["amiFamily"], spec["kubelet"], "userData" in spec) == (family, {"maxPods": 7}, is_kept)
-    assert spec.get("blockDeviceMappings") == (
-        None if is_kept else [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "60Gi"}}]
-    )
+    assert spec.get("blockDeviceMappings") == [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "60Gi"}}]
 
 
 def test_propagated_tags_beat_the_templates_and_ekss_own_are_left_out(convert):
@@ -341,3 +336,46 @@ def test_the_pod_limit_is_the_groups(convert, types, written_by_eks, widen, limi
     )
     spec = convert(instanceTypes=types, widen=widen, generated={"ImageId": "ami-9", **bootstrap}).spec
     assert spec.get("kubelet", {}).get("maxPods") == limit
+
+
+def custom(convert, text, **image):
+    data = {"ImageId": "ami-1", "UserData": base64.b64encode(text.encode()).decode()}
+    return convert(amiType="CUSTOM", data=data, image=image)
+
+
+def test_a_custom_images_script_joins_as_a_node_of_karpenter_and_not_of_the_old_group(convert):
+    call = "#!/bin/bash\n/etc/eks/bootstrap.sh demo --kubelet-extra-args '{}--node-labels={}a=b'\n"
+    result = custom(convert, call.format("", "eks.amazonaws.com/nodegroup=web,"))
+    assert result.spec["userData"] == call.format("--register-with-taints=karpenter.sh/unregistered:NoExecute ", "")
+    computed = custom(convert, "#!/bin/sh\nK=nodegroup\n" + call.format("", "'eks.amazonaws.com/$K=web',"))
+    assert "launchTemplate.UserData.labels" in computed.reported
+
+
+def test_a_custom_windows_image_gets_its_family_or_is_skipped(convert):
+    script = (
+        "<powershell>\nA\n& $Start `\n -EKSClusterName demo `\n -KubeletExtraArgs --node-labels=a=b\nB\n</powershell>"
+    )
+    result = custom(convert, script, Platform="windows", Name="Windows_Server-2022-English-Core-2025.10.18")
+    assert (result.spec["amiFamily"], result.spec["userData"]) == ("Windows2022", "A\nB\n")
+    assert (result.wants["kubernetes.io/os"], result.pool["template"]["metadata"]) == (
+        ["windows"],
+        {"labels": {"a": "b"}},
+    )
+    assert custom(convert, script, Platform="windows", Name="golden-2025").reported == {"amiType": "import-skipped"}
+
+
+def test_the_images_own_volumes_are_named_beside_those_of_the_template(convert):
+    root, extra = ({"DeviceName": name, "Ebs": {"VolumeSize": 90}} for name in ("/dev/sda1", "/dev/sdf"))
+    image = {"RootDeviceName": "/dev/sda1", "BlockDeviceMappings": [root]}
+    spec = convert(amiType="CUSTOM", data={"ImageId": "ami-1", "BlockDeviceMappings": [extra]}, image=image).spec
+    found = [(each["deviceName"], each.get("rootVolume")) for each in spec["blockDeviceMappings"]]
+    assert found == [("/dev/sda1", True), ("/dev/sdf", None)]
+
+
+def test_a_groups_tags_are_missed_only_if_its_instances_lack_them(convert):
+    data = {
+        "TagSpecifications": [{"ResourceType": "instance", "Tags": [{"Key": "karpenter.sh/discovery", "Value": "a"}]}]
+    }
+    result = convert(data=data, tags={"karpenter.sh/discovery": "a"})
+    assert (result.spec["tags"], "tags" in result.reported) == ({"karpenter.sh/discovery": "a"}, False)
+    assert "tags" in convert(data=data, tags={"team": "a"}).reported

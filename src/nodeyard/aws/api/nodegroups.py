@@ -25,11 +25,13 @@ from nodeyard.cloudprovider.adoption.source import (
     UnreadPool,
     check_deadline,
 )
-from nodeyard.rules.adoption import IMPORT_UNMANAGED
+from nodeyard.rules.adoption import IMPORT_CAVEAT, IMPORT_UNMANAGED
 from nodeyard.util.parallel import parallel_map
 
 _NAMES_A_CALL = 50
 _SCALING_GROUPS = "autoscaling:DescribeAutoScalingGroups"
+_HOOKS, _ACTIONS = "autoscaling:DescribeLifecycleHooks", "autoscaling:DescribeScheduledActions"
+_HOOKS_OF_EKS = {"Launch-LC-Hook", "Terminate-LC-Hook"}
 _NO_TEMPLATE = (
     "InvalidLaunchTemplateId.NotFound",
     "InvalidLaunchTemplateId.VersionNotFound",
@@ -65,12 +67,20 @@ class NodeGroupReader:
         if errors and not groups:
             # Every group failed, so the cause is unlikely to be any one group's own.
             raise errors[0]
+        findings = self._self_managed() if self._options.finds_unmanaged else []
+        # Under Cluster API the Auto Scaling groups stay, and with them their hooks and actions.
+        if self._options.target == "karpenter":
+            try:
+                groups = parallel_map(lambda group: self._with_automation(group, described[group.name]), groups)
+            except AwsError as error:
+                message = f"lifecycle hooks and scheduled actions are not carried over, and could not be named: {error}"
+                findings.append(Finding.of(IMPORT_CAVEAT, message))
         settings = {"region": self._session.region, "kubernetes-version": cluster.get("version")}
         return Reading(
             groups,
             [UnreadPool(name, f"nodegroup/{name}", str(error)) for name, error in failures],
             [name for name in names if not self._options.wanted(name)],
-            self._self_managed() if self._options.finds_unmanaged else (),
+            findings,
             {name: value for name, value in settings.items() if value},
         )
 
@@ -95,6 +105,18 @@ class NodeGroupReader:
                     group = with_lost_template(group, f"{lost.template} version {lost.version}")
                 found.append(replace(group, has_lost_generated=bool(generated[name]) and copy is None))
         return found
+
+    def _with_automation(self, group: NodeGroup, reply: Json) -> NodeGroup:
+        hooks: list[Json] = []
+        actions: list[Json] = []
+        for name in _scaling_names(reply):
+            hooks += self._session.call(_HOOKS, AutoScalingGroupName=name).get("LifecycleHooks", [])
+            actions += self._session.items(_ACTIONS, "ScheduledUpdateGroupActions", AutoScalingGroupName=name)
+        return replace(
+            group,
+            lifecycle_hooks=tuple(sorted({each.get("LifecycleHookName", "") for each in hooks} - _HOOKS_OF_EKS)),
+            scheduled_actions=tuple(sorted({each.get("ScheduledActionName", "") for each in actions})),
+        )
 
     def _self_managed(self) -> list[Finding]:
         """Name the Auto Scaling groups that are tagged for the cluster, and that EKS did not make."""
@@ -136,10 +158,7 @@ class NodeGroupReader:
         return None
 
     def _scaling_groups(self, groups: dict[str, Json]) -> dict[str, list[Json]]:
-        wanted = {
-            name: [each["name"] for each in dig(group, "resources", "autoScalingGroups") or [] if each.get("name")]
-            for name, group in groups.items()
-        }
+        wanted = {name: _scaling_names(group) for name, group in groups.items()}
 
         def read(names: list[str]) -> list[Json]:
             return self._session.items(_SCALING_GROUPS, "AutoScalingGroups", AutoScalingGroupNames=names)
@@ -210,6 +229,10 @@ class NodeGroupReader:
             if is_needed and (error.out_of_reach or error.throttled):
                 raise failure from error
             self._failures.update(dict.fromkeys((first, *others), failure))
+
+
+def _scaling_names(group: Json) -> list[str]:
+    return [each["name"] for each in dig(group, "resources", "autoScalingGroups") or [] if each.get("name")]
 
 
 def _version(reference: Json | None, id_key: str, name_key: str, version_key: str) -> _Version | None:

@@ -40,6 +40,10 @@ VolumeSize = Annotated[
 _RESTRICTED_TAGS = ("eks:eks-cluster-name", NODEPOOL, "karpenter.sh/nodeclaim", NODE_CLASS)
 
 
+def is_restricted_tag(key: str) -> bool:
+    return not key or key in _RESTRICTED_TAGS or key.startswith("kubernetes.io/cluster")
+
+
 class Ebs(Spec, frozen=True):
     volume_size: VolumeSize | None = None
     volume_type: Literal["standard", "io1", "io2", "gp2", "sc1", "st1", "gp3"] | None = None
@@ -154,7 +158,7 @@ class EC2NodeClassSpec(Spec, frozen=True):
         if sum(mapping.root_volume for mapping in self.block_device_mappings) > 1:
             yield Problem(("blockDeviceMappings",), "more than one mapping is the rootVolume", "keep one")
         for key in self.tags:
-            if not key or key in _RESTRICTED_TAGS or key.startswith("kubernetes.io/cluster"):
+            if is_restricted_tag(key):
                 yield Problem(("tags", key), f"the tag key {quoted(key)} is restricted", "remove it")
         yield from self._image_problems()
         yield from self._interface_problems()

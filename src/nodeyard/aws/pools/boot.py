@@ -1,5 +1,7 @@
 """What the user data of a node group's launch templates says about its nodes."""
 
+import re
+
 from nodeyard.aws.managedpools.amitypes import AmiKind
 from nodeyard.aws.pools.nodegroup import LaunchTemplate, NodeGroup
 from nodeyard.aws.userdata.bootsettings import BootSettings, Unread
@@ -7,6 +9,7 @@ from nodeyard.aws.userdata.reading import ReadUserData, decoded, read_text
 from nodeyard.cloudprovider.adoption.description import NodeTaint
 
 EKS_LABELS = "eks.amazonaws.com/"
+_WINDOWS_RELEASE = re.compile(r"win(?:dows)?[\W_]*+(?:server[\W_]*+)?(2019|2022|2025)", re.IGNORECASE)
 
 
 def read_user_data(group: NodeGroup, template: LaunchTemplate) -> ReadUserData:
@@ -17,6 +20,20 @@ def read_user_data(group: NodeGroup, template: LaunchTemplate) -> ReadUserData:
         return ReadUserData(None, BootSettings(unread=[Unread(0, "what it says, since it is not text")]), None)
     kind = AmiKind.of(group.image_type)
     return read_text(text, kind.family.name if kind else None)
+
+
+def is_windows(group: NodeGroup) -> bool:
+    if group.image_type != "CUSTOM":
+        return group.image_type.startswith("WINDOWS")
+    return group.image.is_windows if group.image else "<powershell>" in (read_user_data(group, group.own).text or "")
+
+
+def custom_family(group: NodeGroup) -> str | None:
+    """Return the family that a custom image behaves as, if its user data shows one, or for Windows its name."""
+    if not is_windows(group):
+        return read_user_data(group, group.own).family
+    release = _WINDOWS_RELEASE.search((group.image and group.image.name) or "")
+    return f"Windows{release[1]}" if release else None
 
 
 def boot_settings(group: NodeGroup) -> BootSettings:

@@ -116,6 +116,9 @@ class NodeGroup:
     status: str = "ACTIVE"
     health_issues: tuple[str, ...] = ()
     scaling_groups: tuple[ScalingGroup, ...] = ()
+    lifecycle_hooks: tuple[str, ...] = ()
+    """The names of those that the user put on the Auto Scaling groups."""
+    scheduled_actions: tuple[str, ...] = ()
     generated: LaunchTemplate = field(default_factory=LaunchTemplate)
     """The template that EKS made and launches from. Its user data holds EKS's bootstrap, and is never carried."""
     lost_template: str | None = None

@@ -11,6 +11,7 @@ from nodeyard.cloudprovider.adoption.source import (
     Reading,
     ReadOptions,
 )
+from nodeyard.model.managedpools import MachinePoolPair
 from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import Settings
 from nodeyard.util.errors import needs_extra
@@ -45,6 +46,11 @@ class EksSource:
         from nodeyard.aws.pools.importing.description import describe
 
         return describe(pool, settings.vm_memory_overhead_percent)
+
+    def describe_declared(self, pair: MachinePoolPair, settings: Settings) -> PoolDescription:
+        from nodeyard.aws.managedpools.pool import CapaPool
+
+        return self.describe(CapaPool(pair).node_group, settings)
 
     def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
         from nodeyard.aws.pools.importing.description import planned_disks

@@ -13,6 +13,7 @@ from nodeyard.aws.families import mime
 from nodeyard.aws.families.al2023 import NODE_CONFIG
 from nodeyard.aws.userdata.bootsettings import BootSettings, Unread
 from nodeyard.aws.userdata.bottlerocket import read_bottlerocket
+from nodeyard.aws.userdata.eksctl import read_eksctl
 from nodeyard.aws.userdata.nodeadm import read_node_configs
 from nodeyard.aws.userdata.scripts import read_powershell, read_scripts, report_mentions
 from nodeyard.manifests.limits import MAX_USER_DATA_BYTES
@@ -101,7 +102,7 @@ def _read_parts(text: str, written: list[mime.Part], is_mime: bool, family: str 
     rests = iter(read_node_configs(configs, settings))
     joins = read_scripts(scripts, settings, has_bootstrap=family != "AL2023")
     for part in parts:
-        if part not in configs and part not in scripts:
+        if part not in configs and part not in scripts and not read_eksctl(part, settings):
             for row, line in enumerate(part.body.split("\n"), part.row):
                 report_mentions(line.partition("#")[0], row, settings)
     bodies = [next(rests) if part in configs else part.body for part in parts]

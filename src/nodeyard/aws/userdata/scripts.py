@@ -25,11 +25,12 @@ _VARIABLE_OF_OPTION = {
 # eksctl sets maxPodsPerNode by this edit of the script.
 _APPENDED_FLAGS = re.compile(r'KUBELET_EXTRA_ARGS=\\?\$2(.)KUBELET_EXTRA_ARGS="\\?\$2 ([^"]++)"\1')
 _SETTING = re.compile(
-    r"\b(max-?pods|node-labels|register-?with-?taints|(?:kube|system)-?reserved|eviction-?(?:hard|soft)|reserved-cpus"
-    r"|KUBELET_EXTRA_ARGS|USE_MAX_PODS|LOCAL_DISKS|NodeConfig|mdadm)\b|\bkubectl\b.{0,200}?\b(label|taint)\b",
+    r"\b(max[-_]?pods|node[-_](?:labels|taints)|register-?with-?taints|(?:kube|system)[-_]?reserved|reserved-cpus"
+    r"|eviction[-_]?(?:hard|soft)|pods-?per-?core|KUBELET_EXTRA_ARGS|USE_MAX_PODS|LOCAL_DISKS|NodeConfig|mdadm)\b"
+    r"|\bkubectl\b.{0,200}?\b(label|taint)\b",
     re.IGNORECASE,
 )
-_WINDOWS_FLAGS = re.compile(r"""-KubeletExtraArgs\s++(?:'([^']*+)'|"([^"]*+)"|\S)""", re.IGNORECASE)
+_WINDOWS_FLAGS = re.compile(r"""-KubeletExtraArgs\s++(?:'([^']*+)'|"([^"]*+)"|(--[^\s$]++(?!\S))|\S)""", re.IGNORECASE)
 
 
 def bootstrap_calls(part: Part) -> list[int]:
@@ -73,7 +74,7 @@ def read_powershell(text: str, settings: BootSettings) -> None:
             continue
         if found := _WINDOWS_FLAGS.search(line):
             expanded = re.sub(r"\$(?:\([^)]*+\)?|[\w:]*+)", AT_BOOT, found[2] if found[2] is not None else AT_BOOT)
-            settings.add_flags(expanded if found[1] is None else found[1], row)
+            settings.add_flags(found[3] or (expanded if found[1] is None else found[1]), row)
         else:
             report_mentions(line, row, settings)
 

@@ -12,6 +12,7 @@ from nodeyard.cloudprovider.adoption.source import (
     ReadOptions,
     UnreadPool,
 )
+from nodeyard.model.managedpools import MachinePoolPair
 from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import Settings
 from nodeyard.util.errors import needs_extra
@@ -57,6 +58,11 @@ class AksSource:
         from nodeyard.azure.pools.importing.description import describe
 
         return describe(pool, settings)
+
+    def describe_declared(self, pair: MachinePoolPair, settings: Settings) -> PoolDescription:
+        from nodeyard.azure.pools.importing.description import describe_declared
+
+        return describe_declared(pair, settings)
 
     def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
         from nodeyard.azure.pools.importing.description import planned_disks

@@ -10,17 +10,22 @@ from nodeyard.cli.output.findings import one_line
 from nodeyard.engine.importing import ImportResult, ImportWarning
 from nodeyard.model.plan import FORMAT_VERSION
 
-_METHOD = "Allocatable is estimated, and prices are list prices, from the embedded catalogue.\n"
+_METHOD = "Allocatable is estimated, and prices are list prices of one node, from the embedded catalogue.\n"
+_OBSERVE_ONLY = "No node changes while the objects are observe-only: new is what they say, read by themselves.\n"
+_MOST_NAMED = 3
 
 
 def report_text(result: ImportResult) -> str:
     tables = [_table(comparison) for comparison in result.comparisons]
-    return "\n".join([*tables, *([_METHOD] if tables else []), "".join(map(_warning, result.warnings))])
+    method = _METHOD + (_OBSERVE_ONLY if any(each.kind == "MachinePool" for each in result.comparisons) else "")
+    pools = {each.pool for each in result.comparisons}
+    warnings = "".join(_warning(each, pools) for each in result.warnings)
+    return "\n".join([*tables, *([method] if tables else []), warnings])
 
 
 def report_json(result: ImportResult) -> str:
     comparisons = [
-        {"pool": each.pool, "nodePool": each.node_pool, "rows": [row._asdict() for row in each.rows]}
+        {"pool": each.pool, "kind": each.kind, "name": each.name, "rows": [row._asdict() for row in each.rows]}
         for each in result.comparisons
     ]
     warnings = [
@@ -42,12 +47,17 @@ def _table(comparison: Comparison) -> str:
     rows: list[tuple[str, str, str]] = []
     for subject, old, new in comparison.rows:
         rows += [(subject, "both", old)] if old == new else [(subject, "old", old), ("", "new", new)]
-    title = one_line(f"{comparison.pool} becomes NodePool {comparison.node_pool}")
+    title = one_line(f"{comparison.pool} becomes {comparison.kind} {comparison.name}")
     return f"{title}\n{click.unstyle(columns((), rows))}"
 
 
-def _warning(warning: ImportWarning) -> str:
+def _warning(warning: ImportWarning, pools: set[str]) -> str:
     finding = warning.finding
     subject = f"{', '.join(warning.objects)}: " if warning.objects else ""
+    if (
+        len(warning.objects) == len(pools) > _MOST_NAMED
+        and {each.partition("/")[2] for each in warning.objects} == pools
+    ):
+        subject = f"all {len(pools)} pools: "
     fix = f"  fix: {one_line(finding.fix)}\n" if finding.fix else ""
     return f"{one_line(f'{finding.severity}: {subject}{finding.message} [{finding.rule}]')}\n{fix}"

@@ -1,10 +1,20 @@
 """A pool's nodes in terms that know no cloud, so that `import` can choose pools and show the old beside the new."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nodeyard.util.quantity import Resources
+
+_REMOVED_AT_START = re.compile(
+    r".+/agent-not-ready|cni\.istio\.io/not-ready|(startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/.+"
+)
+
+
+def is_startup_taint(key: str) -> bool:
+    """Whether an agent on the node removes it: Cilium's, the CSI drivers', Istio's, and any that is marked so."""
+    return _REMOVED_AT_START.fullmatch(key) is not None
 
 
 class NodeTaint(NamedTuple):
@@ -62,5 +72,7 @@ class PoolDescription:
     taints: tuple[NodeTaint, ...] = ()
     disks: tuple[Disk, ...] = ()
     is_linux: bool = True
+    is_partly_read: bool = False
+    """Whether its user data may change the nodes in a way that is not described here."""
     is_system: bool = False
     """Whether the service keeps this pool for the cluster's own pods."""

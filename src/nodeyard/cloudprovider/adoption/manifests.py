@@ -1,20 +1,16 @@
 """What imported manifests share on every cloud: no empty fields, and a NodePool that acts like a managed pool."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from nodeyard.apis.labels import CloudLabels, is_label_value, is_qualified_name
 from nodeyard.apis.nodepool import restricted_key
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
+from nodeyard.cloudprovider.adoption.description import is_startup_taint
 from nodeyard.cloudprovider.adoption.source import Document
 
 _MOST_LABELS = 100
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-# An agent on the node removes these taints once it runs: Cilium's, the CSI drivers', Istio's, and any so marked.
-_LIFTED_AT_START = re.compile(
-    r".+/agent-not-ready|cni\.istio\.io/not-ready|(startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/.+"
-)
 
 
 def tidy(value: Any) -> Any:
@@ -63,10 +59,6 @@ def pool_taints(taints: Iterable[tuple[str, str, str]], field: str, warnings: Co
             warnings.dropped(f"{field}[{key}={value}]", f"a node has only one taint {key} with the effect {effect}")
         else:
             kept[key, effect] = {"key": key, "value": value or None, "effect": effect}
-            if _LIFTED_AT_START.fullmatch(key):
-                message = f"the taint {key} is removed as a node starts, but Karpenter treats it as permanent"
-                fix = "move it to startupTaints, or no node is launched for a pod that does not tolerate it"
-                warnings.differs(place, message, fix)
     return list(kept.values())
 
 
@@ -105,7 +97,8 @@ def karpenter_pool(
             *({"key": key, "operator": "In", "values": among} for key, among in requirements.items() if among),
             *other_requirements,
         ],
-        "taints": taints,
+        "taints": [taint for taint in taints if not is_startup_taint(taint["key"])],
+        "startupTaints": [taint for taint in taints if is_startup_taint(taint["key"])],
         "expireAfter": "Never",
     }
     spec = {

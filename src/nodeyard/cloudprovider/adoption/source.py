@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from nodeyard.apis.findings import Finding
 from nodeyard.cloudprovider.adoption.description import Disk, PoolDescription
+from nodeyard.model.managedpools import MachinePoolPair
 from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import Settings
 from nodeyard.rules.adoption import IMPORT_UNREAD
@@ -118,7 +119,7 @@ class Reading(Generic[Pool]):
     findings: Sequence[Finding] = ()
     """These concern the cluster and none of its pools."""
     settings: Mapping[str, str] = field(default_factory=dict)
-    """The Karpenter manifests are planned with these settings, by flag name: the region, the version and so on."""
+    """The manifests are planned with these settings, by flag name: the region, the version and so on."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,9 @@ class PoolSource(Protocol):
 
     def describe(self, pool: Any, settings: Settings) -> PoolDescription:
         """Return the old side of a comparison. `settings` include those of the reading."""
+
+    def describe_declared(self, pair: MachinePoolPair, settings: Settings) -> PoolDescription:
+        """Return what the objects that `to_cluster_api` wrote say of the pool."""
 
     def planned_disks(self, plan: PoolPlan) -> tuple[Disk, ...]:
         """Return the disks that an imported pool's nodes get, named as `describe` names them."""

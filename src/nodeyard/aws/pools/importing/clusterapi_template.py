@@ -3,6 +3,7 @@
 from typing import Any
 
 from nodeyard.apis.unstructured import Json, dig
+from nodeyard.aws.pools.boot import EKS_LABELS, read_user_data
 from nodeyard.aws.pools.importing.uncarried import (
     TEMPLATE_DEFAULTS,
     TEMPLATE_FIELDS,
@@ -12,6 +13,7 @@ from nodeyard.aws.pools.importing.uncarried import (
 from nodeyard.aws.pools.nodegroup import NodeGroup
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import renamed
+from nodeyard.util.wording import some
 
 _SMALLEST_VOLUME = 8
 _METADATA = {
@@ -50,7 +52,7 @@ def if_released(
 def launch_template(node_group: NodeGroup, release: tuple[int, int] | None, warnings: ConversionWarnings) -> Json:
     own, data = node_group.own, node_group.own.others
     if own.user_data:
-        warnings.dropped("launchTemplate.UserData", "Cluster API takes user data from a bootstrap Secret")
+        warnings.dropped("launchTemplate.UserData", _reason_for_user_data(node_group))
     if any(nic.get("AssociatePublicIpAddress") is False for nic in data.get("NetworkInterfaces", [])):
         warnings.dropped("launchTemplate.NetworkInterfaces.AssociatePublicIpAddress")
     warnings.rest(data, _CARRIED, TEMPLATE_DEFAULTS, "launchTemplate.")
@@ -70,6 +72,18 @@ def launch_template(node_group: NodeGroup, release: tuple[int, int] | None, warn
         "instanceMetadataOptions": renamed(data.get("MetadataOptions"), _METADATA) | {"httpProtocolIpv6": ipv6},
         "privateDnsName": renamed(data.get("PrivateDnsNameOptions"), _PRIVATE_DNS),
     }
+
+
+def _reason_for_user_data(group: NodeGroup) -> str:
+    settings = read_user_data(group, group.own).settings
+    lost = [
+        *(f"the label {key}" for key in settings.labels if key not in group.labels and not key.startswith(EKS_LABELS)),
+        *(f"the taint {taint.key}" for taint in settings.taints if taint not in group.taints),
+        *settings.kubelet,
+        *(["RAID0"] if settings.raid0 else []),
+    ]
+    reason = "Cluster API takes user data from a bootstrap Secret"
+    return f"{reason}, which must set {some(lost, 12)}" if lost else reason
 
 
 def _volumes(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:

@@ -10,8 +10,8 @@ from nodeyard.aws.facts import TypeFacts
 from nodeyard.aws.families.table import FAMILIES
 from nodeyard.aws.managedpools.amitypes import AmiKind
 from nodeyard.aws.managedpools.sizing import node_size
-from nodeyard.aws.pools.boot import EKS_LABELS, boot_settings, node_labels, node_taints, read_user_data
-from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup, Volume
+from nodeyard.aws.pools.boot import EKS_LABELS, boot_settings, custom_family, is_windows, node_labels, node_taints
+from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, Ami, NodeGroup, Volume
 from nodeyard.aws.pools.replies import volumes_of
 from nodeyard.aws.userdata.bootsettings import BootSettings
 from nodeyard.cloudprovider.adoption.description import Disk, NodeSize, PoolDescription
@@ -30,12 +30,13 @@ def describe(group: NodeGroup, memory_overhead: float) -> PoolDescription:
         labels=node_labels(group, settings),
         taints=tuple(node_taints(group, settings)),
         disks=_disks(volumes_in_use(group)),
-        is_linux=not (group.image_type.startswith("WINDOWS") or (group.image and group.image.is_windows)),
+        is_linux=not is_windows(group),
+        is_partly_read=bool(settings.unread),
     )
 
 
 def node_sizes(group: NodeGroup, settings: BootSettings, memory_overhead: float = 0) -> tuple[NodeSize, ...]:
-    family = FAMILIES.get(read_user_data(group, group.own).family or "")
+    family = FAMILIES.get(custom_family(group) or "")
     sized = replace(group, template=replace(group.own, volumes=volumes_in_use(group)))
     allocatable = {
         facts.name: node_size(
@@ -57,11 +58,13 @@ def _types() -> dict[str, TypeFacts]:
 
 
 def volumes_in_use(group: NodeGroup) -> tuple[Volume, ...]:
-    if volumes := group.own.volumes or group.generated.volumes:
-        return volumes
-    if group.disk_size_gib:
+    """An instance also has those volumes of its image that no launch template maps."""
+    volumes = group.own.volumes or group.generated.volumes
+    if not volumes and group.disk_size_gib:
         return (Volume(device=pods_device(group), size_gib=group.disk_size_gib),)
-    return group.image.volumes if group.image else ()
+    mapped = {*(each.device for each in volumes), *group.own.other_devices}
+    of_image = (replace(each, snapshot=None) for each in (group.image or Ami()).volumes if each.device not in mapped)
+    return (*of_image, *volumes)
 
 
 def pods_device(group: NodeGroup) -> str:

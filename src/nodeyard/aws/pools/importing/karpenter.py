@@ -6,13 +6,20 @@ from nodeyard.aws.labels import LABELS
 from nodeyard.aws.pools.importing.karpenter_boot import boot_of
 from nodeyard.aws.pools.importing.karpenter_class import node_class_spec
 from nodeyard.aws.pools.importing.karpenter_image import Image, image_of
-from nodeyard.aws.pools.importing.uncarried import GROUP_DEFAULTS, GROUP_FIELDS, conversion_warnings, whole_taints
+from nodeyard.aws.pools.importing.uncarried import (
+    GROUP_DEFAULTS,
+    GROUP_FIELDS,
+    TAGS_OF_EKS,
+    conversion_warnings,
+    whole_taints,
+)
 from nodeyard.aws.pools.importing.widening import size_floor, widened
 from nodeyard.aws.pools.nodegroup import CAPACITY_TYPES, NodeGroup
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.manifests import karpenter_pool, pool_labels, pool_taints
 from nodeyard.cloudprovider.adoption.objectnames import short_name
 from nodeyard.cloudprovider.adoption.source import Converted, KarpenterOptions
+from nodeyard.util.wording import some
 
 
 def to_karpenter(node_group: NodeGroup, stem: str, options: KarpenterOptions) -> Converted:
@@ -42,7 +49,7 @@ def to_karpenter(node_group: NodeGroup, stem: str, options: KarpenterOptions) ->
     )
     if len(node_group.instance_types) > 1 and not wider:
         warnings.differs("instanceTypes", "the order of the instance types is not kept: Karpenter chooses by price")
-    _report_differences(node_group, warnings)
+    _report_differences(node_group, spec, warnings)
     _report_prerequisites(node_group, spec, warnings)
     return Converted(node_group.name, stem, documents, warnings.findings)
 
@@ -77,11 +84,18 @@ def _budget(node_group: NodeGroup) -> str | None:
     return f"{share}%" if (share := node_group.max_unavailable_percentage) else None
 
 
-def _report_differences(node_group: NodeGroup, warnings: ConversionWarnings) -> None:
+def _report_differences(node_group: NodeGroup, spec: Json, warnings: ConversionWarnings) -> None:
     if node_group.min_size:
         warnings.dropped("scalingConfig.minSize", "Karpenter sizes a NodePool by its pods, and keeps no spare nodes")
-    if any(not key.startswith(("aws:", "k8s.io/cluster-autoscaler/")) for key in node_group.tags):
-        warnings.dropped("tags", "a node group's own tags never reach its instances")
+    lost = sorted(key for key in node_group.tags if key not in spec["tags"] and not key.startswith(TAGS_OF_EKS))
+    if lost:
+        warnings.dropped("tags", f"a node group's own tags never reach its instances: {some(lost)}")
+    for name in node_group.lifecycle_hooks:
+        warnings.dropped(f"autoScalingGroup.LifecycleHooks[{name}]", "Karpenter's nodes are in no Auto Scaling group")
+    for name in node_group.scheduled_actions:
+        reason = "Karpenter sizes a NodePool by its pods"
+        fix = "delete it before you drain the group, or it may bring the old nodes back"
+        warnings.dropped(f"autoScalingGroup.ScheduledActions[{name}]", reason, fix)
     access = {"ec2SshKey": node_group.ssh_key, "sourceSecurityGroups": node_group.ssh_source_groups}
     warnings.rest({"remoteAccess": access, "nodeRepairConfig": {"enabled": node_group.repairs_nodes}}, ())
     warnings.rest(node_group.others, GROUP_FIELDS, GROUP_DEFAULTS)
@@ -97,10 +111,9 @@ def _report_differences(node_group: NodeGroup, warnings: ConversionWarnings) -> 
 
 def _report_prerequisites(node_group: NodeGroup, spec: Json, warnings: ConversionWarnings) -> None:
     """Auto Scaling launched the old nodes and EKS drained them, each with rights that Karpenter may lack."""
-    warnings.differs(
-        "nodeRole",
-        f"Karpenter's controller now launches the instances, and must be allowed to pass {node_group.role_name}",
-        "allow it iam:PassRole on that role",
+    warnings.caveat(
+        "Karpenter's controller now launches the instances, and must be allowed to pass their roles",
+        "allow it iam:PassRole on the spec.role of each EC2NodeClass",
     )
     for key in sorted({key for mapping in spec["blockDeviceMappings"] if (key := mapping["ebs"].get("kmsKeyID"))}):
         warnings.differs(

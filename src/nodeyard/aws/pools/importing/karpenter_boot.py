@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from nodeyard.apis.taints import UNREGISTERED
 from nodeyard.apis.unstructured import Json
 from nodeyard.aws.families.table import FAMILIES
 from nodeyard.aws.instancetype.sizing import address_limited_pods
@@ -11,6 +12,8 @@ from nodeyard.aws.pools.boot import EKS_LABELS, boot_settings, node_labels, node
 from nodeyard.aws.pools.importing.description import catalogue_types, node_sizes
 from nodeyard.aws.pools.nodegroup import NodeGroup
 from nodeyard.aws.userdata.bootsettings import BootSettings
+from nodeyard.aws.userdata.editing import with_unregistered_taint, without_labels, without_windows_bootstrap
+from nodeyard.aws.userdata.reading import read_boot_settings
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 from nodeyard.cloudprovider.adoption.description import NodeTaint
 from nodeyard.cloudprovider.adoption.manifests import in_key_order
@@ -35,9 +38,7 @@ def boot_of(group: NodeGroup, family: str, is_widened: bool, warnings: Conversio
         message = f"{place} may change the nodes in a way that the manifests do not show: import cannot tell {what}"
         warnings.differs(_FIELD, message, "look at a running node, and put its values in the manifests")
     for key, value in own.settings.labels.items():
-        if key.startswith(EKS_LABELS):
-            warnings.dropped(f"{_FIELD}.labels[{key}]", "it marks the nodes of a node group", "select on another label")
-        elif group.labels.get(key, value) != value:
+        if group.labels.get(key, value) != value:
             warnings.differs(
                 f"labels[{key}]", f"the group and its user data differ on the label {key}; the group's is kept"
             )
@@ -46,8 +47,8 @@ def boot_of(group: NodeGroup, family: str, is_widened: bool, warnings: Conversio
     if len(kubelet.get("clusterDNS", ())) > 1 and not FAMILIES[family].takes_any_kubelet_field:
         warnings.dropped(f"{_FIELD}.clusterDNS[1:]", f"Karpenter gives {family} one DNS address")
         kubelet["clusterDNS"] = kubelet["clusterDNS"][:1]
-    # Karpenter adds nothing to the user data of the family Custom, so nothing may be taken out of it.
-    text = own.text if family == "Custom" else own.rest
+    # Karpenter adds nothing to the user data of the family Custom, so that keeps its settings.
+    text = _joining_script(own.text, warnings) if family == "Custom" and own.text else own.rest
     return Boot(
         node_labels(group, settings),
         node_taints(group, settings),
@@ -55,6 +56,18 @@ def boot_of(group: NodeGroup, family: str, is_widened: bool, warnings: Conversio
         settings.raid0,
         _user_data(group, text, family, warnings),
     )
+
+
+def _joining_script(text: str, warnings: ConversionWarnings) -> str:
+    """With EKS's labels, new nodes would pass for the old group's, and be cordoned and drained with them."""
+    unlabelled = without_labels(text, EKS_LABELS)
+    if left := sorted(key for key in read_boot_settings(unlabelled).labels if key.startswith(EKS_LABELS)):
+        message = f"the user data still sets {', '.join(left)}, so new nodes pass for those of the old group"
+        warnings.differs(f"{_FIELD}.labels", message, "remove those labels from spec.userData")
+    edited = with_unregistered_taint(unlabelled)
+    if edited != unlabelled:
+        warnings.differs(_FIELD, f"the user data now also sets the taint {UNREGISTERED}, which Karpenter needs")
+    return edited
 
 
 def _pod_limit(
@@ -99,5 +112,9 @@ def _user_data(group: NodeGroup, text: str | None, family: str, warnings: Conver
         warnings.differs(
             _FIELD, "only the script inside <powershell> is kept, since Karpenter writes those tags itself"
         )
-        return script[1]
+        text = script[1]
+    if family.startswith("Windows") and (rest := without_windows_bootstrap(text)) != text:
+        message = "the call of Start-EKSBootstrap.ps1 is removed, since Karpenter makes its own after the whole script"
+        warnings.differs(_FIELD, message, "check the call's other options, and the commands that came after it")
+        return rest
     return text

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from nodeyard.apis.unstructured import Json, dig
-from nodeyard.aws.pools.importing.description import pods_device
+from nodeyard.aws.labels import EFA
+from nodeyard.aws.nodeclass.ec2nodeclass import is_restricted_tag
+from nodeyard.aws.pools.importing.description import pods_device, volumes_in_use
 from nodeyard.aws.pools.importing.karpenter_boot import Boot
 from nodeyard.aws.pools.importing.karpenter_image import Image
 from nodeyard.aws.pools.importing.uncarried import (
@@ -29,10 +31,10 @@ _TRACKING = {
     "UdpStreamTimeout": "udpStreamTimeout",
     "UdpTimeout": "udpTimeout",
 }
-_RESERVED_TAGS = ("aws:", "eks:", "kubernetes.io/cluster", "karpenter.sh/", "karpenter.k8s.aws/")
 _CARRIED = TEMPLATE_FIELDS | {
     "Monitoring.Enabled",
     "NetworkInterfaces.AssociatePublicIpAddress",
+    "NetworkInterfaces.InterfaceType",
     "NetworkInterfaces.Ipv4PrefixCount",
     "NetworkInterfaces.Ipv6PrefixCount",
     *(f"NetworkInterfaces.ConnectionTrackingSpecification.{name}" for name in _TRACKING),
@@ -100,6 +102,10 @@ def _first_interface(data: Json, warnings: ConversionWarnings) -> Json:
     if len(interfaces) > 1:
         reason = "nodes get one interface, with the security groups of all"
         warnings.dropped("launchTemplate.NetworkInterfaces[1:]", reason, "list them in spec.networkInterfaces")
+    if any(nic.get("InterfaceType", "interface") != "interface" for nic in interfaces):
+        reason = "Karpenter attaches EFA interfaces only to a node that it launches for a pod that requests them"
+        fix = f"have the pods request {EFA}, or list the interfaces in spec.networkInterfaces"
+        warnings.dropped("launchTemplate.NetworkInterfaces.InterfaceType", reason, fix)
     first: Json = min(
         interfaces, key=lambda nic: (nic.get("NetworkCardIndex", 0), nic.get("DeviceIndex", 0)), default={}
     )
@@ -107,16 +113,12 @@ def _first_interface(data: Json, warnings: ConversionWarnings) -> Json:
 
 
 def _disks(node_group: NodeGroup, family: str, warnings: ConversionWarnings) -> list[Json]:
-    if node_group.own.volumes or node_group.own.other_devices:
-        return _mappings(node_group, node_group.own, family, warnings)
-    if size := node_group.disk_size_gib:
-        return _sized_disks(node_group, size, family, warnings)
-    if node_group.generated.volumes:
-        return _mappings(node_group, node_group.generated, family, warnings)
-    if family != "Custom" and node_group.image and node_group.image.volumes:
-        # The family's default volumes may be smaller than this image's own.
-        volumes = tuple(replace(volume, snapshot=None) for volume in node_group.image.volumes)
-        return _mappings(node_group, LaunchTemplate(volumes=volumes), family, warnings)
+    own = node_group.own
+    if node_group.disk_size_gib and not (own.volumes or own.other_devices):
+        return _sized_disks(node_group, node_group.disk_size_gib, family, warnings)
+    # The image's own volumes are named too, since Karpenter would give or assume those of the family.
+    if (volumes := volumes_in_use(node_group)) or own.other_devices:
+        return _mappings(node_group, replace(own, volumes=volumes), family, warnings)
     if family != "Custom":
         message = "the group takes its disks from the image; new nodes get Karpenter's default, encrypted gp3 volumes"
         warnings.differs("launchTemplate.BlockDeviceMappings", message, "set spec.blockDeviceMappings")
@@ -197,7 +199,7 @@ def _tags(node_group: NodeGroup, warnings: ConversionWarnings) -> Json:
             warnings.dropped(
                 f"launchTemplate.TagSpecifications[{resource}]", "Karpenter gives everything the instance's tags"
             )
-    for key in [key for key in wanted if key.startswith(_RESERVED_TAGS)]:
+    for key in [key for key in wanted if key.startswith(("aws:", "eks:")) or is_restricted_tag(key)]:
         warnings.dropped(
             f"launchTemplate.TagSpecifications[instance][{key}]", "AWS or Karpenter keeps this tag for itself"
         )

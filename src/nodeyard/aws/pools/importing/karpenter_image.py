@@ -10,7 +10,7 @@ from nodeyard.aws.families.family import Variant
 from nodeyard.aws.families.table import FAMILIES
 from nodeyard.aws.instancetype.instancetypes import type_labels
 from nodeyard.aws.managedpools.amitypes import AmiKind
-from nodeyard.aws.pools.boot import read_user_data
+from nodeyard.aws.pools.boot import custom_family, is_windows
 from nodeyard.aws.pools.nodegroup import NodeGroup
 from nodeyard.cloudprovider.adoption.conversionwarnings import ConversionWarnings
 
@@ -34,6 +34,8 @@ def image_of(node_group: NodeGroup, warnings: ConversionWarnings) -> Image | Non
         return None
     if family == "Custom":
         family = _custom_family(node_group, warnings)
+        if family is None:
+            return None
         term = {"id": node_group.image_id} if node_group.image_id else None
     else:
         term = _eks_optimized_term(node_group, family, warnings)
@@ -51,25 +53,21 @@ def _architecture(node_group: NodeGroup) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _custom_family(node_group: NodeGroup, warnings: ConversionWarnings) -> str:
-    """An image that boots from a NodeConfig or from Bottlerocket's settings can take those that Karpenter writes."""
+def _custom_family(node_group: NodeGroup, warnings: ConversionWarnings) -> str | None:
+    """An image that boots as one of EKS's does can take the user data that Karpenter writes for that family."""
     if not node_group.image_id:
         return "Custom"
-    if family := read_user_data(node_group, node_group.own).family:
-        message = f"the user data of the custom image is that of {family}, so Karpenter now writes the cluster's part"
-        warnings.differs("amiType", message, "check that a node joins")
-        return family
-    warnings.differs(
-        "amiType",
-        "a custom image joins the cluster through its own user data, to which Karpenter adds nothing",
-        "have it set the NodePool's labels and taints, and the taint karpenter.sh/unregistered:NoExecute",
-    )
-    if node_group.image and node_group.image.is_windows:
-        message = "the image is Windows, but Karpenter takes the family Custom for Linux"
-        warnings.differs(
-            "amiType", message, "set amiFamily to Windows2019, Windows2022 or Windows2025, and the NodePool's os"
-        )
-    return "Custom"
+    if family := custom_family(node_group):
+        message = f"the custom image is taken to be of the family {family}, so Karpenter now writes the cluster's part"
+    elif is_windows(node_group):
+        # Karpenter takes the family Custom for Linux, and would launch Windows nodes for Linux pods.
+        reason = "the custom image is Windows, and its name does not say which release, as Karpenter's family must"
+        warnings.skipped("amiType", reason, "write a node class with amiFamily Windows2019, Windows2022 or Windows2025")
+        return None
+    else:
+        message = "a custom image joins the cluster through its own user data, to which Karpenter adds nothing"
+    warnings.differs("amiType", message, "check that a node joins")
+    return family or "Custom"
 
 
 def _eks_optimized_term(node_group: NodeGroup, family: str, warnings: ConversionWarnings) -> dict[str, str] | None:

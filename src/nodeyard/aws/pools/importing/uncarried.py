@@ -55,7 +55,7 @@ _SCALING_DEFAULTS = {
     "CapacityReservationSpecification.CapacityReservationPreference": "default",
 }
 # EKS puts these tags on every Auto Scaling group, and cluster-autoscaler reads the last kind.
-_TAGS_OF_EKS = ("aws:", "eks:", "kubernetes.io/cluster/", "k8s.io/cluster-autoscaler/")
+TAGS_OF_EKS = ("aws:", "eks:", "kubernetes.io/cluster/", "k8s.io/cluster-autoscaler/")
 
 
 def conversion_warnings(group: NodeGroup, target: str) -> ConversionWarnings:
@@ -71,11 +71,8 @@ def conversion_warnings(group: NodeGroup, target: str) -> ConversionWarnings:
     for scaling in group.scaling_groups:
         warnings.rest(scaling.others, SCALING_FIELDS, _SCALING_DEFAULTS, "autoScalingGroup.")
         for key in sorted(scaling.tags.keys() - scaling.propagated_tags.keys() - group.tags.keys()):
-            if not key.startswith(_TAGS_OF_EKS):
+            if not key.startswith(TAGS_OF_EKS):
                 warnings.dropped(f"autoScalingGroup.Tags[{key}]", "it is not propagated, so no instance has it")
-    warnings.caveat(
-        "lifecycle hooks and scheduled actions of the Auto Scaling groups are neither read nor carried over"
-    )
     return warnings
 
 
@@ -96,7 +93,7 @@ def _report_lost_templates(group: NodeGroup, warnings: ConversionWarnings) -> No
 def propagated_tags(group: NodeGroup) -> dict[str, str]:
     """Return the user's tags that the Auto Scaling groups put on their instances."""
     tags = (tag for scaling in group.scaling_groups for tag in scaling.propagated_tags.items())
-    return {key: value for key, value in tags if not key.startswith(_TAGS_OF_EKS)}
+    return {key: value for key, value in tags if not key.startswith(TAGS_OF_EKS)}
 
 
 def whole_taints(taints: Iterable[NodeTaint], warnings: ConversionWarnings) -> list[NodeTaint]:

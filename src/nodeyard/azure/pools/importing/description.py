@@ -1,16 +1,22 @@
 """An agent pool's nodes, and the disks of the nodes that replace them, as `import` compares them."""
 
+from msgspec.structs import replace
+
 from nodeyard.apis.labels import ON_DEMAND, SPOT
 from nodeyard.azure.bootstrap.node import NodeParameters
 from nodeyard.azure.cluster import ASSUMED_NETWORK, DEFAULT_VERSION
+from nodeyard.azure.facts import ClusterInfo
 from nodeyard.azure.instancetype.sizenames import has_no_local_disk
 from nodeyard.azure.labels import AKS
-from nodeyard.azure.pools.agentpool import AgentPool
+from nodeyard.azure.managedpools.aso import read_pool
+from nodeyard.azure.pools.agentpool import AgentPool, ManagedCluster
 from nodeyard.azure.pools.importing.vmsizes import known_size
 from nodeyard.azure.pools.sizing import node_resources, os_disk_gib
+from nodeyard.azure.settings import AzureSettings
 from nodeyard.azure.vm.disks import MANAGED, UNKNOWN_DISK
 from nodeyard.azure.vm.launches import VmSizeLaunch
 from nodeyard.cloudprovider.adoption.description import Disk, NodeSize, PoolDescription
+from nodeyard.model.managedpools import MachinePoolPair
 from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import Settings
 from nodeyard.util.versions import minor_of
@@ -31,6 +37,12 @@ def describe(pool: AgentPool, settings: Settings) -> PoolDescription:
         is_linux=pool.os_type != "Windows",
         is_system=pool.is_system,
     )
+
+
+def describe_declared(pair: MachinePoolPair, settings: Settings) -> PoolDescription:
+    """The disk encryption set is the cluster's, so it holds for an agent pool whoever manages that."""
+    cluster = ManagedCluster(info=ClusterInfo(disk_encryption_set=settings.of(AzureSettings).disk_encryption_set))
+    return describe(replace(read_pool(pair).pool, cluster=cluster), settings)
 
 
 def _node_size(pool: AgentPool, name: str, settings: Settings) -> NodeSize:
