@@ -130,3 +130,10 @@ def test_moving_to_v1beta2_is_no_edit():
     old["spec"]["minReadySeconds"] = 10
     new = machine_pool(deletion={"nodeDrainTimeoutSeconds": 300}, minReadySeconds=10)
     assert [pool.action for pool in pool_diffs((old, node_group()), (new, node_group()))] == ["none"]
+
+
+def test_a_placeholder_for_a_whole_spec_is_not_taken_for_the_defaults():
+    hidden = machine_pool(), node_group() | {"spec": "${SPEC}"}
+    (pool,) = pool_diffs((machine_pool(), node_group()), hidden)
+    assert (pool.action, [change.refused for change in pool.changes]) == ("may-replace", [False])
+    assert [pool.action for pool in pool_diffs(hidden, hidden)] == ["none"]

@@ -15,6 +15,7 @@ from msgspec.structs import asdict, replace
 
 from nodeyard.apis.findings import Finding, Source, format_path, in_order
 from nodeyard.apis.schema import Document, Kind
+from nodeyard.apis.unstructured import dig
 from nodeyard.capi.machinepool import read_machine_pool, unknown_machine_pool
 from nodeyard.capi.pairing import MACHINE_POOL, Pairing, Surroundings, without_secret
 from nodeyard.cloudprovider.cloud import Cloud
@@ -164,5 +165,4 @@ def _cluster_of(entry: _Entry) -> object:
     source = entry.pair.machine_pool.source
     if not source.data:
         return id(entry.pair)
-    spec = source.data.get("spec")
-    return entry.kind, entry.pair.machine_pool.namespace, str(isinstance(spec, dict) and spec.get("clusterName"))
+    return entry.kind, entry.pair.machine_pool.namespace, str(dig(source.data, "spec", "clusterName"))

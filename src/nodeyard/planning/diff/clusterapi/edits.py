@@ -18,6 +18,7 @@ from nodeyard.model.fingerprint import as_json
 from nodeyard.model.managedpools import MachinePool, MachinePoolPair, ManagedPoolPlan
 from nodeyard.planning.clouds import POOL_KINDS
 from nodeyard.planning.diff.effects import allocatable_changes
+from nodeyard.planning.diff.fields import written_at
 from nodeyard.planning.diff.result import Change, Effects, ImageChange, Replaces, strongest
 from nodeyard.rules.sources import CLUSTER_API
 from nodeyard.util.duration import parse_duration
@@ -26,6 +27,7 @@ _WEBHOOK = f"{CLUSTER_API}/internal/webhooks/machinepool.go"
 _CONTRACT = f"{CLUSTER_API}/docs/book/src/developer/providers/contracts/infra-machinepool.md"
 _CONTROLLER = f"{CLUSTER_API}/internal/controllers/machinepool/machinepool_controller_phases.go"
 _NOT_PASSED_ON = "Cluster API does not pass it on to the cloud"
+_UNFILLED = "it depends on what the unfilled placeholder stands for; pass --var or --old-var"
 _BOOTSTRAP = "template.spec.bootstrap"
 _ANOTHER_POOL = "the pool comes to stand for another object, which makes all its nodes anew"
 
@@ -88,13 +90,16 @@ def _edits(
     places: Sequence[FieldPath],
 ) -> Iterator[ManagedEdit]:
     """`places` are where the values stand in each of the two objects."""
+    if any(path == at[: len(path)] for source, at in zip(sources, places, strict=True) for path in source.unknown):
+        if sources[0].data.get("spec") != sources[1].data.get("spec"):
+            yield _edit(EditRule("", "may-replace", _UNFILLED, _CONTRACT), sources[1], ("spec",), None, None)
+        return
     old, new = map(_with_placeholders, values, sources, places)
     for path, was, now in _differences((), old, new, {rule.field for rule in rules}):
         rule = _rule_for(".".join(map(str, path)), rules, pairs)
         is_unfilled = has_placeholder((was, now)) and not _is_same_text(was, now)
         if rule and rule.effect != "in-place" and is_unfilled:
-            reason = "it depends on what the unfilled placeholder stands for; pass --var or --old-var"
-            rule = EditRule(rule.field, "may-replace", reason, rule.source)
+            rule = EditRule(rule.field, "may-replace", _UNFILLED, rule.source)
         yield _edit(rule, sources[1], (*places[1], *path), was, now)
 
 
@@ -138,20 +143,12 @@ def _differences(path: FieldPath, old: Any, new: Any, fields: set[str]) -> Itera
 def _with_placeholders(values: Mapping[str, Any], source: Source, at: FieldPath) -> Mapping[str, Any]:
     """A placeholder for a number or a block reads as unset, which must not pass for the default."""
     for path in source.unknown:
-        if path[: len(at)] == at and path != at:
+        if path[: len(at)] == at:
             inner = path[len(at) :]
             keys = inner[: next((index for index, part in enumerate(inner) if isinstance(part, int)), None)]
-            if keys and has_placeholder(written := _written_at(source.data, (*at, *keys))):
+            if keys and has_placeholder(written := written_at(source, (*at, *keys))):
                 values = _put(values, keys, written)
     return values
-
-
-def _written_at(value: Any, path: FieldPath) -> Any:
-    with suppress(LookupError, TypeError):
-        for part in path:
-            value = value[part]
-        return value
-    return None
 
 
 def _put(values: Any, path: FieldPath, value: Any) -> Any:
