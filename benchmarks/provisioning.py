@@ -1,8 +1,7 @@
-"""What the nodes cost once kube-scheduler has bound every pod, beside first fit; and how soon a burst gets its claims.
+"""How soon a burst of pending pods gets its NodeClaims.
 
-`python -m benchmarks.provisioning [price|burst] [PODS]`. The operator is the real command in a process of its own, with
-the real API server, scheduler and controller manager. The account has the c, m and r types at the catalogue's prices.
-For first fit, that process has the scheduler's `first_fit` in place of its `schedule`.
+`python -m benchmarks.provisioning [PODS]`. The operator is the real command in a process of its own, with the real API
+server, scheduler and controller manager. The account has the c, m and r types at the catalogue's prices.
 """
 
 import random
@@ -14,13 +13,11 @@ from pathlib import Path
 
 from benchmarks.claims import cpu_seconds
 from benchmarks.scheduling import COMMON_TYPES, catalogue
-from tests.rig.cluster.autoscaling import await_pending, await_running, bill, deployment, requiring
-from tests.rig.cluster.cluster import NODEYARD, cluster_on, control_plane
+from tests.rig.cluster.autoscaling import await_pending, deployment, requiring
+from tests.rig.cluster.cluster import cluster_on, control_plane
 from tests.rig.kubernetes.processes import eventually
 
-WORKLOADS, SEEDS = 20, (0, 1, 2)
-_FIRST_FIT = "from nodeyard.scheduling.scheduler import Scheduler; Scheduler.schedule = Scheduler.first_fit; "
-PROGRAMS = {"by price": NODEYARD, "first fit": [*NODEYARD[:-1], _FIRST_FIT + NODEYARD[-1]]}
+WORKLOADS = 20
 
 
 def workloads(pods, seed):
@@ -55,22 +52,6 @@ def pending(pods, seed):
         yield cluster
 
 
-def price(pods=500):
-    ratios = []
-    for seed in SEEDS:
-        bills = {}
-        for name, program in PROGRAMS.items():
-            with pending(pods, seed) as cluster:
-                cluster.apply(cluster.pool(node=requiring()))
-                cluster.spawn_operator("--controllers=nodeclasses,nodepools,nodeclaims,provisioning", program=program)
-                await_running(cluster, 900)
-                nodes = len(cluster.settled(len(cluster.api.list("NodeClaim")), 300))
-                bills[name] = bill(cluster)
-            print(f"seed {seed}, {name}: {pods} pods bound on {nodes} nodes for ${bills[name]:.2f} an hour", flush=True)
-        ratios.append(bills["by price"] / bills["first fit"])
-    print(f"by price costs {sum(ratios) / len(ratios):.1%} of first fit, on average")
-
-
 def burst(pods=5000):
     with pending(pods, 0) as cluster:
         operator = cluster.spawn_operator("--controllers=nodeclasses,provisioning")
@@ -90,11 +71,5 @@ def burst(pods=5000):
     )
 
 
-def main(part=None, *size):
-    for name, run in (("price", price), ("burst", burst)):
-        if part in (None, name):
-            run(*map(int, size))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    burst(*map(int, sys.argv[1:]))
