@@ -23,6 +23,7 @@ from nodeyard.scheduling.binding import bind, bind_successors
 from nodeyard.scheduling.inputs.amounts import PODS
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.pods import ANY_NODE, PodRequirements, SchedulingPod
+from nodeyard.scheduling.inputs.rows import only_row, union
 from nodeyard.scheduling.newnodes import NewNode
 from nodeyard.scheduling.scheduler import Scheduler
 from nodeyard.state.plannedclaims import PlannedNodeClaim
@@ -144,21 +145,26 @@ class _Step:
             launches = self._state.methods.provision(scheduler, list(waiting))
             reasons = {entry.pod: entry.reason for entry in launches.unschedulable}
             before = len(waiting)
-            for nodes in self._joining_together(launches.nodes):
-                self.launch(nodes)
-                self._bind(waiting)
+            self._join(launches.nodes, waiting)
             if len(waiting) == before:
                 break
         return [PendingPod(pending_pod(pod), reasons.get(key, _UNBOUND)) for key, pod in waiting.items()]
 
-    def _joining_together(self, nodes: Sequence[NewNode]) -> list[Sequence[NewNode]]:
-        if not self._chance:
-            return [nodes]
-        shuffled = self._chance.sample(nodes, len(nodes))
-        return [shuffled[start::_MOST_ARRIVALS] for start in range(min(len(nodes), _MOST_ARRIVALS))]
+    def _join(self, nodes: Sequence[NewNode], waiting: dict[SchedulingPod, StatePod]) -> None:
+        """All nodes register before the first is ready, so a spread counts their domains while they take no pods."""
+        earlier = len(self._launched)
+        self.launch(nodes)
+        if self._chance:
+            rows = [only_row(self._cluster.row_of[name]) for name in list(self._launched)[earlier:]]
+            self._chance.shuffle(rows)
+            step = len(rows) // _MOST_ARRIVALS + 1
+            for ready in range(step, len(rows), step):
+                self._bind(waiting, not_ready=union(rows[ready:]))
+        self._bind(waiting)
 
-    def _bind(self, waiting: dict[SchedulingPod, StatePod]) -> None:
-        if bound := bind(self._cluster, list(waiting), _replicas(waiting)):
+    def _bind(self, waiting: dict[SchedulingPod, StatePod], not_ready: int = 0) -> None:
+        cluster = self._cluster.taking_only(~not_ready) if not_ready else self._cluster
+        if bound := bind(cluster, list(waiting), _replicas(waiting)):
             self._cluster = self._cluster.after(bound=bound)
             self._note(bound, waiting)
 
