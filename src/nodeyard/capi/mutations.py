@@ -21,13 +21,12 @@ from nodeyard.capi.names import (
     REPLICAS_MANAGED_BY,
     is_a,
 )
+from nodeyard.model.managedpools import REPLICAS, VERSION
 from nodeyard.model.plan import Mutation
 
 ErrorKind = Literal["no-agent-pool", "incompatible", "other-replica-manager", "wrong-type"]
 
 RESOURCES = ("spec", "resources")
-REPLICAS = ("spec", "replicas")
-VERSION = ("spec", "template", "spec", "version")
 
 _TYPE_NAMES: dict[type, str] = {
     str: "a string",

@@ -12,11 +12,12 @@ from nodeyard.apis.schema import Document, Kind
 from nodeyard.apis.unknown import find_placeholder, has_placeholder
 from nodeyard.apis.unstructured import Json, dig
 from nodeyard.capi import names
-from nodeyard.capi.mutations import REPLICAS, RESOURCES, VERSION, Mutated, MutationError, mutate
+from nodeyard.capi.mutations import RESOURCES, Mutated, MutationError, mutate
 from nodeyard.capi.names import is_a, namespace_of
 from nodeyard.capi.pairing import Pairing
 from nodeyard.manifests.loading import Manifests
 from nodeyard.manifests.objects import placeholder_warning
+from nodeyard.model.managedpools import REPLICAS, VERSION
 from nodeyard.model.plan import AgentPoolPlan
 from nodeyard.rules.agentpools import (
     AGENT_POOL_INCOMPATIBLE,
