@@ -27,7 +27,13 @@ from nodeyard.aws.families.family import Variant
 from nodeyard.aws.instancetype.instancetypes import HardwareRequirements
 from nodeyard.aws.instancetype.offerings import OfferingBuilder, OfferingKey, why_not_offered, why_reservations_exclude
 from nodeyard.aws.instancetype.sizing import Size, Sizing
-from nodeyard.aws.launchtemplate.launches import CapacityOptions, Eligible, EligibleInstanceType, Launches, Renderings
+from nodeyard.aws.launchtemplate.launches import (
+    CapacityOptions,
+    Eligible,
+    EligibleInstanceType,
+    Launches,
+    RecentLaunches,
+)
 from nodeyard.aws.nodeclass.ec2nodeclass import EC2NodeClass
 from nodeyard.aws.nodeclass.kubelet import KUBELET
 from nodeyard.aws.prepared import PreparedClass, prepare
@@ -109,7 +115,7 @@ class AwsResolver:
         self._instance_type_cache = lru_cache(_CACHE_SIZE)(partial(_InstanceTypeCache, self.facts))
         self._filter_cache = lru_cache(_CACHE_SIZE)(self._empty_filter_cache)
         self._sizes = lru_cache(_CACHE_SIZE)(self._empty_size_cache)
-        self._renderings = Renderings()
+        self._recent = RecentLaunches()
 
     @property
     def assumed(self) -> Mapping[str, str]:
@@ -144,7 +150,7 @@ class AwsResolver:
         ]
         launches: tuple[Launch, ...] = ()
         if found.eligible.types and not has_errors(findings):
-            templates = Launches(self.account, prepared, pool, constraints, found.eligible, self._renderings)
+            templates = Launches(self.account, prepared, pool, constraints, found.eligible, self._recent)
             findings += templates.findings()
             launches = () if has_errors(findings) else templates.launches
         return PoolPlan(

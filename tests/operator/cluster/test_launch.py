@@ -114,6 +114,14 @@ def test_the_bootstrapping_service_s_scripts_get_the_cluster_s_token(azure):
     assert f"# token: {BOOTSTRAP_TOKEN}" in azure.cloud.fake.custom_data(machine)
 
 
+def test_a_claim_has_its_finalizer_before_its_instance_is_requested(aws):
+    seen = []
+    aws.cloud.fake.fail("none", "CreateFleet", then=lambda _: seen.append(aws.api.get("NodeClaim", "bare")["metadata"]))
+    aws.apply(aws.cloud.node_class(), aws.claim("bare"))
+    aws.start_operator()
+    assert eventually(lambda: seen)[0].get("finalizers") == ["karpenter.sh/termination"]
+
+
 def test_a_template_that_was_deleted_behind_our_back_is_made_again(aws):
     aws.apply(aws.cloud.node_class(), aws.pool(replicas=1))
     aws.start_operator()

@@ -9,6 +9,7 @@ from nodeyard.aws.api.facts.reader import FactReader
 from nodeyard.aws.api.instanceprovider import Ec2InstanceProvider
 from nodeyard.aws.api.instances import Instances
 from nodeyard.aws.api.interruptions import Queue
+from nodeyard.aws.api.launch.choice import Chooser
 from nodeyard.aws.api.launch.launcher import LaunchContext
 from nodeyard.aws.api.launch.unavailableofferings import UnavailableOfferings
 from nodeyard.aws.api.session import Session
@@ -34,7 +35,7 @@ class LiveAws:
         session, cluster, name = Session(settings.region), AttachedCluster(), settings.cluster_name or ""
         store, profiles = TemplateStore(session, name, cluster.now), Profiles(session, name)
         context = LaunchContext(
-            session, name, cluster, store, Instances(session, name), UnavailableOfferings(cluster.now), {}
+            session, name, cluster, store, Instances(session, name), UnavailableOfferings(cluster.now), {}, Chooser()
         )
         queue = settings.of(AwsSettings).interruption_queue
         self._session, self._cluster_name = session, settings.cluster_name

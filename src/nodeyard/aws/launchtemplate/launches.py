@@ -5,7 +5,7 @@ capacity type and capacity reservation. A NodePool can have hundreds of template
 Karpenter groups them in `pkg/providers/amifamily/resolver.go` of aws/karpenter-provider-aws. Read `request` next.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -31,11 +31,12 @@ from nodeyard.aws.prepared import USER_DATA, PreparedClass
 from nodeyard.aws.rules.declarations import LABEL_NOT_APPLIED, USER_DATA_TOO_LARGE
 from nodeyard.model.instancetypes import InstanceType
 from nodeyard.model.plan import Image, Launch, Rendering
+from nodeyard.util.recent import RecentResults
 
 EC2_USER_DATA_LIMIT = 16_384
 # A cluster's CA and endpoint take about this much.
 _ROOM_FOR_UNKNOWNS = 2_048
-_POOLS_REMEMBERED = 32
+_POOLS_REMEMBERED, _PLANS_REMEMBERED = 32, 4
 # Each entry is a capacity type of an instance type, with its reservation if it has one.
 CapacityOptions: TypeAlias = frozenset[tuple[str, str | None]]
 
@@ -94,19 +95,12 @@ def _members(group: _Group, types: Sequence[InstanceType]) -> _Members:
     return _Members(tuple(sorted(found.name for found in types)), next(variants, None))
 
 
-class Renderings:
-    """The templates that were rendered for NodeClaims lately. Those of one NodePool mostly ask for the same ones."""
+class RecentLaunches:
+    """What was made for NodeClaims lately. Those of one NodePool mostly boot alike, and those of a burst are equal."""
 
     def __init__(self) -> None:
-        self._known: deque[tuple[object, dict[tuple[_Group, str], Rendering]]] = deque(maxlen=_POOLS_REMEMBERED)
-
-    def of(self, inputs: object) -> dict[tuple[_Group, str], Rendering]:
-        """Returns the templates of these inputs by group and image, for the caller to add to."""
-        found = next((found for known, found in self._known.copy() if known == inputs), None)
-        if found is None:
-            found = {}
-            self._known.appendleft((inputs, found))
-        return found
+        self.renderings: RecentResults[dict[tuple[_Group, str], Rendering]] = RecentResults(_POOLS_REMEMBERED)
+        self.launches: RecentResults[tuple[Launch, ...]] = RecentResults(_PLANS_REMEMBERED)
 
 
 class Launches:
@@ -119,7 +113,7 @@ class Launches:
         pool: NodePool,
         constraints: ResolveConstraints,
         eligible: Eligible,
-        renderings: Renderings,
+        recent: RecentLaunches,
     ) -> None:
         self._account, self._prepared, self._pool, self._constraints = account, prepared, pool, constraints
         # Only one instance type is kept, so that a cached launch does not keep all of them in memory.
@@ -128,13 +122,18 @@ class Launches:
         self._groups = list(groups)
         self._only_image_id = _written_image_id(prepared, self._groups)
         self._family_name = (alias_family(prepared.node_class.spec) or prepared.family).name
-        self.launches = tuple(self._launch(group, members) for group, members in groups.items())
+        self._rendered: dict[tuple[_Group, str], Rendering] | None = None
         # A NodePool's own plan is rendered once, so only a NodeClaim's templates are worth their memory.
-        self._rendered = renderings.of(self._rendering_inputs()) if constraints.name else None
+        if constraints.name:
+            # This is all that a template depends on, but for the account, its group and its image.
+            inputs = prepared.node_class, self._common, tuple(self._boot_labels.items()), self._taints
+            self._rendered = recent.renderings.get(inputs, dict)
+            self.launches = recent.launches.get((inputs, tuple(groups.items())), partial(self._launches, groups))
+        else:
+            self.launches = self._launches(groups)
 
-    def _rendering_inputs(self) -> object:
-        """Returns all that a template depends on, but for the account, its group and its image."""
-        return self._prepared.node_class, self._common, tuple(self._boot_labels.items()), self._taints
+    def _launches(self, groups: Mapping[_Group, _Members]) -> tuple[Launch, ...]:
+        return tuple(self._launch(group, members) for group, members in groups.items())
 
     def _launch(self, group: _Group, members: _Members) -> Launch:
         selected = group.image

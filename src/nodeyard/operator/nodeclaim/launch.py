@@ -14,6 +14,7 @@ from nodeyard.cloudprovider.instances import (
     LaunchUnconfirmedError,
     LaunchUnrepeatableError,
 )
+from nodeyard.kube.errors import Conflict
 from nodeyard.kube.guard import NotLeader
 from nodeyard.model.instancetypes import InstanceType
 from nodeyard.model.plan import PoolPlan
@@ -21,7 +22,7 @@ from nodeyard.operator.conditions import StatusEdit
 from nodeyard.operator.context import ControllerContext
 from nodeyard.operator.nodeclaim.launchrecords import LAUNCH_REQUESTED_BY, LaunchRecords
 from nodeyard.operator.nodeclass.resolved import UNREAD, ResolvedClass, lacks_image, plan_problem
-from nodeyard.operator.objects import CLAIMS, subject
+from nodeyard.operator.objects import CLAIMS, FINALIZER, adding_finalizer, subject
 from nodeyard.operator.runtime.cloud import in_thread
 from nodeyard.planning.planner import resolve_pool
 from nodeyard.state.discoveredcapacity import constrain_by_discovered_capacity, with_discovered_capacity
@@ -90,6 +91,8 @@ class Launcher:
             return None
         try:
             instance = await self._instance_for(claim, resolved, plan)
+        except Conflict:
+            raise
         except LaunchUnrepeatableError as error:
             return await self._await_earlier_launch(claim, str(error))
         except NodeyardError as error:
@@ -112,7 +115,11 @@ class Launcher:
             if fingerprint.keys.hash in annotations and (found := await calls.read(calls.instances.find, claim)):
                 return found
             added |= fingerprint.claim_annotations()
-        if added:
+        if FINALIZER not in claim.metadata.finalizers:
+            patch = adding_finalizer(claim.metadata, FINALIZER)
+            patch["metadata"]["annotations"] = added
+            await context.claims.patch(claim.name, patch)
+        elif added:
             await context.claims.patch(claim.name, _same_claim(claim, annotations=added))
         self._records.forget_rejection(claim.name)
         try:

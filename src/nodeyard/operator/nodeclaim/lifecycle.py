@@ -7,7 +7,7 @@ from nodeyard.operator.conditions import StatusEdit
 from nodeyard.operator.context import ControllerContext
 from nodeyard.operator.nodeclaim.initialization import initialize
 from nodeyard.operator.nodeclaim.launch import Launcher
-from nodeyard.operator.nodeclaim.launchrecords import launching_cluster
+from nodeyard.operator.nodeclaim.launchrecords import LAUNCH_REQUESTED_BY, launching_cluster
 from nodeyard.operator.nodeclaim.registration import register
 from nodeyard.operator.nodeclaim.termination import Terminator
 from nodeyard.operator.objects import FINALIZER, adding_finalizer
@@ -57,7 +57,9 @@ class Lifecycle:
             return None
         if claim.metadata.deletion_timestamp:
             return await self._terminator.finalize(claim) if FINALIZER in claim.metadata.finalizers else None
-        if FINALIZER not in claim.metadata.finalizers:
+        # One that nothing has been done for gets it from the launcher, in the write that precedes its launch.
+        is_untouched = not claim.status and LAUNCH_REQUESTED_BY not in claim.metadata.annotations
+        if FINALIZER not in claim.metadata.finalizers and not is_untouched:
             claim = await context.claims.patch(name, adding_finalizer(claim.metadata, FINALIZER)) or claim
         if not is_true(claim, LAUNCHED):
             return await self._launcher.launch(claim)

@@ -116,6 +116,19 @@ def test_a_template_is_not_shared_with_a_node_claim_that_boots_differently(proce
     assert len(set(map(tuple, seen))) == 6
 
 
+def test_only_equal_node_claims_share_a_choice(aws, process):
+    process.use(pool(types=["m5.large", "m5.xlarge"]))
+    only_large = [{"key": TYPE, "operator": "In", "values": ["m5.large"]}]
+    with mock.patch.object(choice, "_choose", wraps=choice._choose) as choose:
+        for name, options in zip(
+            "abcd", ({}, {}, {"requests": {"cpu": "3"}}, {"requirements": only_large}), strict=True
+        ):
+            process.launch(name, **options)
+    both = {"m5.large", "m5.xlarge"}
+    assert list(map(asked, aws.calls_to("CreateFleet"))) == [both, both, {"m5.xlarge"}, {"m5.large"}]
+    assert choose.call_count == 3
+
+
 def test_the_overrides_of_a_fleet_arrive_as_they_were_built(aws, process):
     built = []
 

@@ -9,7 +9,8 @@ types are kept. The caller says what is available, so the choice is pure. Karpen
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import compress, islice
 from operator import attrgetter
 
@@ -21,10 +22,12 @@ from nodeyard.aws import labels as aws_labels
 from nodeyard.cloudprovider.instances import InsufficientCapacityError
 from nodeyard.model.instancetypes import InstanceType, Offering
 from nodeyard.model.plan import Launch, PoolPlan
-from nodeyard.util.quantity import fits
+from nodeyard.util.quantity import Resources, fits
+from nodeyard.util.recent import RecentResults
 
 MAX_INSTANCE_TYPES = 60
 MAX_LAUNCH_TEMPLATES = 50
+_REMEMBERED = 4
 ORDINARY, BLOCK, INTERRUPTIBLE = _RESERVATION_KINDS = ("ordinary", "block", "interruptible")
 
 
@@ -46,9 +49,25 @@ class Option(Struct, frozen=True, gc=False):
         return INTERRUPTIBLE if self.offering.labels.get(aws_labels.RESERVATION_INTERRUPTIBLE) == "true" else ORDINARY
 
 
-def options_of(plan: PoolPlan, claim: NodeClaim) -> list[Option]:
+class Chooser:
+    """A NodeClaim has thousands of options, so the equal NodeClaims of a burst share the work of going through them."""
+
+    def __init__(self) -> None:
+        self._options: RecentResults[list[Option]] = RecentResults(_REMEMBERED)
+        self._choices: RecentResults[list[Option]] = RecentResults(_REMEMBERED)
+
+    def options_of(self, plan: PoolPlan, claim: NodeClaim) -> list[Option]:
+        requests = claim.spec.resources.requests
+        return self._options.get((plan.launches, plan.instance_types, requests), partial(_options_of, plan, requests))
+
+    def choose(self, available: list[Option], claim: NodeClaim, room: Callable[[Offering], int]) -> list[Option]:
+        floors = {r.key: r.min_values for r in claim.requirements() if r.min_values}
+        candidates = _one_kind_of_reservation(available, room) or available
+        return self._choices.get((candidates, floors), partial(_choose, candidates, floors))
+
+
+def _options_of(plan: PoolPlan, requests: Resources) -> list[Option]:
     """Every way to launch the NodeClaim, cheapest first. Those without a price follow, smallest first."""
-    requests = claim.spec.resources.requests
     launches = {
         (name, capacity_type, launch.reservation): launch
         for launch in plan.launches
@@ -67,10 +86,8 @@ def options_of(plan: PoolPlan, claim: NodeClaim) -> list[Option]:
     return options[:priced] + sorted(options[priced:], key=attrgetter("instance_type.size"))
 
 
-def choose(available: Sequence[Option], claim: NodeClaim, room: Callable[[Offering], int]) -> list[Option]:
+def _choose(options: list[Option], floors: Mapping[str, int]) -> list[Option]:
     """The options of one fleet, all of one capacity type, from those available in order of rank."""
-    floors = {r.key: r.min_values for r in claim.requirements() if r.min_values}
-    options = _one_kind_of_reservation(available, room) or list(available)
     if not floors:
         options = _without_expensive_spot([one for one in options if not one.instance_type.exotic] or options)
     options = _first(options, attrgetter("instance_type.name"), MAX_INSTANCE_TYPES)

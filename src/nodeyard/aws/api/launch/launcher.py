@@ -25,7 +25,7 @@ from nodeyard.aws import tags
 from nodeyard.aws.api.errors import AwsError
 from nodeyard.aws.api.instances import Instances, instance_of
 from nodeyard.aws.api.launch import fleet
-from nodeyard.aws.api.launch.choice import Option, choose, options_of
+from nodeyard.aws.api.launch.choice import Chooser, Option
 from nodeyard.aws.api.launch.unavailableofferings import UnavailableOfferings
 from nodeyard.aws.api.session import Session
 from nodeyard.aws.api.templates.store import NOT_FOUND, TemplateStore, reject_incomplete
@@ -93,6 +93,7 @@ class LaunchContext(NamedTuple):
     unavailable: UnavailableOfferings
     # The key is the NodeClaim's name.
     progress: dict[str, Progress]
+    chooser: Chooser
 
 
 def uid_of(claim: NodeClaim) -> str:
@@ -109,7 +110,7 @@ class Launcher:
         self._subnets = answers(subnet_queries(spec), facts.subnets) or []
         groups = answers(placement_group_queries(spec), facts.placement_groups) or []
         self._has_partitions = any(group.strategy == "partition" for group in groups)
-        self._options = options_of(plan, claim)
+        self._options = context.chooser.options_of(plan, claim)
         self._last_capacity_error = ""
         known, now = context.progress.get(claim.name), context.cluster.now()
         self._progress = known if known and known.claim_uid == self._uid else Progress(self._uid, now)
@@ -214,7 +215,7 @@ class Launcher:
             self._mark(without_subnet)
             available = [one for one in available if one.offering.zone in subnets]
         try:
-            options = choose(available, self._claim, self._unavailable.room)
+            options = self._context.chooser.choose(available, self._claim, self._unavailable.room)
         except InsufficientCapacityError as error:
             raise InsufficientCapacityError(f"{error}{self._last_capacity_error}") from None
         types = len({option.instance_type.name for option in options})
