@@ -155,3 +155,26 @@ def test_the_zones_give_the_offerings_and_a_region_that_nothing_else_states():
         "eu-west-1",
         ["eu-west-1a", "eu-west-1b"],
     )
+
+
+def with_image_id(ami_type, *, paused=False, **template):
+    pool = node_group(
+        amiType=ami_type, awsLaunchTemplate={"instanceType": "m5.4xlarge", "ami": {"id": "ami-1"}, **template}
+    )
+    pool["spec"].pop("instanceType", None)
+    pool["metadata"]["annotations"] = {"cluster.x-k8s.io/paused": "true"} if paused else {}
+    return plan_of(machine_pool(), pool).managed_pools[0]
+
+
+def test_an_image_by_id_is_sized_as_its_ami_type_says():
+    assert held_back(with_image_id("WINDOWS_CORE_2022_x86_64")) == (110, 0, 500)
+    assert held_back(with_image_id("AL2023_x86_64_STANDARD"))[0] == 234
+    imported = with_image_id("AL2023_x86_64_STANDARD", paused=True)
+    assert (held_back(imported)[0], imported.image.id, imported.image.family) == (110, "ami-1", "AL2023")
+
+
+def test_windows_and_a_capacity_block_do_not_get_the_price_of_linux_on_demand():
+    windows = planned(amiType="WINDOWS_CORE_2022_x86_64", instanceType="m5.xlarge")
+    assert (windows.instance_types[0].price, windows.estimated) == (0.376, True)
+    assert planned(amiType="WINDOWS_CORE_2022_x86_64", instanceType="t3.large").price == PriceRange()
+    assert with_image_id("CUSTOM", marketType="CapacityBlock", capacityReservationId="cr-1").price == PriceRange()

@@ -36,6 +36,8 @@ def compared(pair: MachinePoolPair) -> Compared:
     pool = CapaPool(pair)
     values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(pool.spec))
     values |= {"eksNodegroupName": pool.name, "providerIDList": None}
+    if pool.template is None:
+        values["instanceType"] = pool.instance_type or pool.spec.instance_type
     values["taints"].sort(key=lambda taint: (taint["key"], taint["effect"]))
     return Compared(_without_unset(values))
 

@@ -53,7 +53,7 @@ class CapaPool:
         """CAPA then creates nothing, so the object may describe a node group that CAPA could not make."""
         return PAUSED in self.pair.infrastructure.metadata.annotations
 
-    @property
+    @cached_property
     def name(self) -> str | None:
         """The node group's name. It is None where CAPA would use a hash."""
         own = PoolName.of(self.source)
@@ -106,6 +106,11 @@ class CapaPool:
         values = {name: dig(places[0], name) or dig(places[1], name) for name in LOOKUP_FIELDS}
         return ", ".join(f"{name} {value}" for name, value in values.items() if value) or None
 
+    @property
+    def stated_kind(self) -> AmiKind | None:
+        """The kind that `amiType` names, if it is written. Beside an image's id, it tells what that image is like."""
+        return AmiKind.of(self.spec.ami_type) if dig(self.source.data, *AMI_TYPE) and self.knows(AMI_TYPE) else None
+
     def ami_kind(self, architecture: str | None) -> AmiKind | None:
         """The kind of EKS's image that the nodes run, if they run one. `architecture` is the instance type's."""
         if self.template and self.looks_up_image:
@@ -130,6 +135,8 @@ class CapaPool:
     def node_group(self) -> NodeGroup:
         spec, template, scaling = self.spec, self.template, self.spec.scaling or Scaling()
         has_own_image = template is not None and (template.ami.id is not None or self.looks_up_image)
+        # A paused pool describes a node group that exists, and `import` writes the id of EKS's own image too.
+        has_own_image = has_own_image and not (self.is_paused and self.stated_kind)
         is_known = self.knows(AMI_TYPE, (*TEMPLATE, "ami", "id"))
         return NodeGroup(
             name=self.name or self.source.name,

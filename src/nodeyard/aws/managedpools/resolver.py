@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from nodeyard.apis import labels
 from nodeyard.apis.unknown import UNKNOWN
+from nodeyard.aws import labels as aws
 from nodeyard.aws.facts import TypeFacts
 from nodeyard.aws.families.family import Family
 from nodeyard.aws.families.table import FAMILIES
@@ -23,6 +26,8 @@ from nodeyard.model.plan import Image
 from nodeyard.pricing.book import Charges
 
 _NODE_GROUP, _CAPACITY_TYPE = "eks.amazonaws.com/nodegroup", "eks.amazonaws.com/capacityType"
+# This is in US dollars an hour for each vCPU.
+_WINDOWS_LICENCE = 0.046
 
 
 def resolve(pool: CapaPool, resolver: AwsResolver) -> ManagedNodes:
@@ -63,14 +68,16 @@ def _replicas(pool: CapaPool) -> Replicas:
 
 def _image(pool: CapaPool, kind: AmiKind | None, facts: TypeFacts | None, resolver: AwsResolver) -> Image:
     group = pool.node_group
-    if kind and (path := pool.image_parameter(kind.architecture, resolver.version)):
+    if kind and not group.own.image_id and (path := pool.image_parameter(kind.architecture, resolver.version)):
         return Image(
             resolver.facts.parameters.get(path) or UNKNOWN, kind.family.name, kind.variant, kind.architecture, path
         )
     architecture = (facts and facts.architecture) or UNKNOWN
     if image_id := group.own.image_id:
         is_known = pool.knows((*TEMPLATE, "ami", "id"))
-        return Image(image_id if is_known else UNKNOWN, "Custom", None, architecture, image_id)
+        return Image(
+            image_id if is_known else UNKNOWN, kind.family.name if kind else "Custom", None, architecture, image_id
+        )
     lookup = pool.image_lookup if pool.looks_up_image else None
     is_custom = lookup or (pool.template is None and pool.knows(AMI_TYPE, TEMPLATE))
     return Image(UNKNOWN, "Custom" if is_custom else UNKNOWN, None, architecture, lookup or UNKNOWN)
@@ -80,7 +87,8 @@ def _instance_type(
     pool: CapaPool, kind: AmiKind | None, boot: BootSettings, facts: TypeFacts, resolver: AwsResolver
 ) -> InstanceType:
     group = pool.node_group
-    family = kind.family if kind else FAMILIES["AL2023"]
+    like = kind or (pool.stated_kind if group.own.image_id else None)
+    family = like.family if like else FAMILIES["AL2023"]
     overhead = resolver.settings.vm_memory_overhead_percent
     capacity, allocatable = node_size(
         group, facts, boot.kubelet, resolver.types, overhead, family=family, raid0=boot.raid0
@@ -90,9 +98,21 @@ def _instance_type(
     own |= {_NODE_GROUP: pool.name} if pool.name else {}
     own |= {_CAPACITY_TYPE: group.capacity_type, **group.labels}
     candidate = Candidate(name=facts.name, labels=own, offerings=tuple(_offerings(pool, facts, resolver)))
-    if pool.knows(("spec", "capacityType")):
+    # No list here has the price of a capacity block, or the licence of a burstable type, which differs by its size.
+    is_block = pool.template is not None and pool.template.market_type == "CapacityBlock"
+    is_listed = not (is_block or (family.windows_build and of_type.get(aws.CATEGORY) == "t"))
+    if is_listed and pool.knows(("spec", "capacityType")):
         candidate = resolver.prices.priced(candidate, _charges(group, family, resolver))
+        if family.windows_build:
+            candidate = replace(candidate, offerings=tuple(_licensed(each, facts) for each in candidate.offerings))
     return InstanceType.sized(candidate, capacity, allocatable)
+
+
+def _licensed(offering: Offering, facts: TypeFacts) -> Offering:
+    if offering.price is None or offering.cost is None:
+        return offering
+    price, cost = (round(amount + _WINDOWS_LICENCE * facts.vcpus, 6) for amount in (offering.price, offering.cost))
+    return replace(offering, price=price, cost=cost, estimated=True)
 
 
 def _offerings(pool: CapaPool, facts: TypeFacts, resolver: AwsResolver) -> Iterator[Offering]:

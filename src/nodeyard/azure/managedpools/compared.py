@@ -58,7 +58,9 @@ def of_aso_pool(pair: MachinePoolPair) -> Compared:
         spec.pop("orchestratorVersion", None)
     values = {key: value for key, value in resource.items() if key != "status"}
     others = [each for each in dig(source.data, *RESOURCES) if each is not resource]
-    return Compared(values | {"spec": _in_order(spec, "availabilityZones", "nodeTaints"), "otherResources": others}, at)
+    if not isinstance(values.get("spec"), str):
+        values["spec"] = _in_order(spec, "availabilityZones", "nodeTaints")
+    return Compared(values | {"otherResources": others}, at)
 
 
 def _mapping(value: Any) -> Json:

@@ -56,7 +56,9 @@ def command(output: str, types: tuple[str, ...], standalone: bool, details: bool
 def _write_table(cluster: ClusterInput, stream: PlanStream, details: bool) -> tuple[Finding, ...]:
     """Write each pool as soon as it is resolved, and return the cluster's findings."""
     planner = stream.planner
-    preface = plantable.cluster_title(cluster.name) + plantable.assumptions(planner.assumed)
+    preface = plantable.cluster_title(cluster.name) + plantable.assumptions(
+        planner.assumed, has_node_pools=bool(planner.pairs)
+    )
     unknown = set[str]()
     for pool in stream.pools:
         write_styled(preface + plantable.pool_text(pool, details=details))

@@ -44,7 +44,8 @@ def cluster_title(name: str | None) -> str:
     return click.style(one_line(f"Cluster {name}"), bold=True, underline=True) + "\n"
 
 
-def assumptions(assumed: Mapping[str, Mapping[str, str]]) -> str:
+def assumptions(assumed: Mapping[str, Mapping[str, str]], *, has_node_pools: bool = True) -> str:
+    """A managed pool has no Karpenter, and its own manifests override the other settings."""
     lines = []
     for cloud, values in assumed.items():
         dated, prices = values["catalogueDate"], values.get("pricesDate")
@@ -52,8 +53,11 @@ def assumptions(assumed: Mapping[str, Mapping[str, str]]) -> str:
         facts += f" with prices of {prices}" if prices not in (None, dated) else ""
         versions = f"Kubernetes {values['kubernetesVersion']}, Karpenter {values['karpenter']}"
         versions += " (assumed)" if values.get("karpenterRelease") == "assumed" else ""
+        if not has_node_pools:
+            versions = f"Kubernetes {values['kubernetesVersion']} unless a pool states its own"
         lines.append(click.style(one_line(f"{cloud} {values['region']}, {versions}, from {facts}"), dim=True))
-        if own := [f"{key} {value}" for key, value in values.items() if key not in _ASSUMED_EVERYWHERE]:
+        own = [f"{key} {value}" for key, value in values.items() if key not in _ASSUMED_EVERYWHERE]
+        if own and has_node_pools:
             lines.append(click.style(one_line(f"  with {', '.join(own)}"), dim=True))
     return "".join(f"{line}\n" for line in lines) + ("\n" if lines else "")
 

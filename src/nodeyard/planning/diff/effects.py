@@ -98,7 +98,9 @@ def allocatable_changes(old: Sequence[InstanceType], new: Sequence[InstanceType]
         had, has = before.get(found.name, found.allocatable), found.allocatable
         for resource in sorted({*had, *has}) if had != has else ():
             was, now = had.get(resource, Quantity()), has.get(resource, Quantity())
-            if was != now and (is_recorded or resource != _POD_ENI):
+            # Every node has storage, so a plan that lacks it does not know how much.
+            is_known = resource != "ephemeral-storage" or (resource in had and resource in has)
+            if was != now and is_known and (is_recorded or resource != _POD_ENI):
                 yield AllocatableChange(found.name, resource, was, now)
 
 
