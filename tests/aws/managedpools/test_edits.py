@@ -158,6 +158,8 @@ def test_writing_a_default_or_what_a_controller_writes_is_no_edit():
     defaults = {"capacityType": "onDemand", "eksNodegroupName": "default_web", "updateConfig": {"maxUnavailable": 1}}
     written = defaults | {"providerIDList": ["aws:///a/i-1"], "labels": {}, "taints": []} | version("1.32.0")
     assert [pool.action for pool in pool_diffs(objects({}), objects(written))] == ["none"]
+    unset, default = (objects({"instanceType": each}) for each in (None, "t3.medium"))
+    assert [pool.action for pool in pool_diffs(unset, default)] == ["none"]
 
 
 def test_a_new_instance_type_shows_its_price():

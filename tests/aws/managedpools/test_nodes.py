@@ -178,3 +178,10 @@ def test_windows_and_a_capacity_block_do_not_get_the_price_of_linux_on_demand():
     assert (windows.instance_types[0].price, windows.estimated) == (0.376, True)
     assert planned(amiType="WINDOWS_CORE_2022_x86_64", instanceType="t3.large").price == PriceRange()
     assert with_image_id("CUSTOM", marketType="CapacityBlock", capacityReservationId="cr-1").price == PriceRange()
+
+
+def test_an_imported_pool_is_planned_in_the_zones_of_its_subnets():
+    pool = node_group(subnetIDs=["subnet-1"], availabilityZones=["us-east-1b"])
+    pool["metadata"]["annotations"] = {"cluster.x-k8s.io/paused": "true"}
+    (found,) = plan_of(machine_pool(), pool).managed_pools[0].instance_types
+    assert [each.zone for each in found.offerings] == ["us-east-1b"]

@@ -121,6 +121,8 @@ def _offerings(pool: CapaPool, facts: TypeFacts, resolver: AwsResolver) -> Itera
     offered = resolver.facts.zones.get(facts.name, ())
     subnets = answers(pool.subnet_queries, resolver.facts.subnets)
     wanted = group.zones or [subnet.zone for subnet in subnets or ()]
+    # Beside subnets CAPA ignores these, but `import` writes the zones that the subnets are in.
+    wanted = wanted or (pool.spec.availability_zones if pool.is_paused else ())
     named = [zone for zone in wanted if offered and (zone in offered or not resolver.facts.account)]
     capacity_type = CAPACITY_TYPES[group.capacity_type] if pool.knows(("spec", "capacityType")) else UNKNOWN
     for zone in sorted(set(named if wanted else offered)):

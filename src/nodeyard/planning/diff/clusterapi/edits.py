@@ -79,7 +79,11 @@ def managed_edits(old: ManagedPoolPlan, new: ManagedPoolPlan) -> Iterator[Manage
         sources = before.infrastructure.source, after.infrastructure.source
         was, now = kind.compared(before), kind.compared(after)
         own = [rule for rule in rules if not (rule.of_machine_pool or rule.of_control_plane)]
-        yield from _edits(own, pairs, sources, (was.values, now.values), [was.at, now.at])
+        if len(was.at) == len(now.at):
+            yield from _edits(own, pairs, sources, (was.values, now.values), [was.at, now.at])
+        else:
+            reason = "not compared: on one side the pool's settings are missing, or hidden by a placeholder"
+            yield _edit(EditRule("", "may-replace", reason, _CONTRACT), sources[1], ("spec",), None, None)
 
 
 def _edits(
