@@ -18,7 +18,7 @@ from nodeyard.scheduling.karpenter.launches import first_launches
 from tests.scheduling import kit
 
 PODS, SEED = 10_000, 1
-# Karpenter itself took this many CPU seconds for the same pods, on the computer that docs/benchmarks.md describes.
+# These are the fewest CPU seconds that Karpenter itself has taken for the same pods. docs/benchmarks.md has the method.
 KARPENTER_SECONDS = 60.2
 
 
