@@ -132,12 +132,9 @@ class Disrupter:
                 return False
             for reason, eligible in candidate_set.eligible.items():
                 self._eligible.labels(reason.lower()).set(len(eligible))
-            waits = self._executor.is_moving_pods and len(candidate_set.nodes) <= _FEW_NODES
-            # An empty node may be where the pods that are being evicted were predicted to go.
-            keeps_empty = waits and candidate_set.snapshot.drained_in_order
-            command = None if keeps_empty else await in_thread(delete_empty, candidate_set)
-            command = command or await in_thread(replace_drifted, candidate_set)
+            command = await in_thread(lambda: delete_empty(candidate_set) or replace_drifted(candidate_set))
             begun = command is not None and command.reason == "Drifted" and await self._start(command)
+        waits = self._executor.is_moving_pods and len(candidate_set.nodes) <= _FEW_NODES
         if command is None and (waits or self._waits_for_more_nodes(candidate_set)):
             self._wake()
         elif command is None:

@@ -8,7 +8,6 @@ restart the drains simply evict what is left. Read `nodeclaim.drain` next, which
 import asyncio
 from collections import deque
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from nodeyard.disruption.commands import EvictionSteps
@@ -70,8 +69,11 @@ class EvictionOrder:
         """Returns once more of the node's pods may be evicted, or after this long."""
         if turn := self._turns.get(node):
             turn.clear()
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(turn.wait(), seconds)
+            timer = self._context.clock.call_later(seconds, turn.set)
+            try:
+                await turn.wait()
+            finally:
+                timer.cancel()
 
     async def _reconcile(self, _: str) -> float | None:
         now = self._context.clock.monotonic()
