@@ -26,6 +26,8 @@ OVERLAP = 0.08
 # Several replacements that cost more than that must save this many times the usual share, unless they only change the
 # instance type of nodes that are alike.
 _OVERLAP_FACTOR = 4
+# Among this many nodes or fewer, two commands' pods would take each other's room, so one command runs at a time.
+FEW_NODES = 200
 # A launch must save these multiples of the usual share, of the cluster's price or else of its mean node's.
 _LAUNCH_OF_CLUSTER, _LAUNCH_OF_NODE = 0.2, 5
 
@@ -53,7 +55,9 @@ class MinimumSavings:
 
     @cached_property
     def of_a_launch(self) -> float:
-        """A saving that does not show in the cluster's bill is not worth a new node."""
+        """Where commands take turns, a saving that does not show in the bill is not worth the wait for a new node."""
+        if len(self._everyone) > FEW_NODES:
+            return 0
         price = self.cluster_totals[0]
         return self._thresholds.share * min(_LAUNCH_OF_CLUSTER * price, _LAUNCH_OF_NODE * price / len(self._everyone))
 

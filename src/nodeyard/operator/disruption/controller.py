@@ -16,7 +16,7 @@ from nodeyard.disruption.consolidation import confirm, consolidate, delete_empty
 from nodeyard.disruption.drift import replace_drifted
 from nodeyard.disruption.memory import SearchMemory
 from nodeyard.disruption.preview import commands_once_released
-from nodeyard.disruption.savings import Thresholds
+from nodeyard.disruption.savings import FEW_NODES, Thresholds
 from nodeyard.operator.context import ControllerContext, class_ref
 from nodeyard.operator.disruption.consolidatable import PodEvents
 from nodeyard.operator.disruption.execution import Executor, announce
@@ -34,8 +34,6 @@ _REST = 300
 _REPEAT_EVENT_SECONDS = 3000
 # Events are sent in order, and those of commands must not wait behind thousands of others.
 _MAX_EVENTS_PER_PASS = 250
-# Among this many nodes or fewer, two commands' pods would take each other's room, so one command runs at a time.
-_FEW_NODES = 200
 # A search made while pods are leaving sees only some of the nodes that can go, and its pods would land on the others.
 # So it waits if this share of the nodes is about to become eligible, for at most so many pauses of validation. A
 # proposal gives way to a new search if that share has become eligible since, but not twice in a row.
@@ -134,7 +132,7 @@ class Disrupter:
                 self._eligible.labels(reason.lower()).set(len(eligible))
             command = await in_thread(lambda: delete_empty(candidate_set) or replace_drifted(candidate_set))
             begun = command is not None and command.reason == "Drifted" and await self._start(command)
-        waits = self._executor.is_moving_pods and len(candidate_set.nodes) <= _FEW_NODES
+        waits = self._executor.is_moving_pods and len(candidate_set.nodes) <= FEW_NODES
         if command is None and (waits or self._waits_for_more_nodes(candidate_set)):
             self._wake()
         elif command is None:
@@ -197,7 +195,7 @@ class Disrupter:
         waits = _eligible_within(soon, candidate_set) > _NEWLY_ELIGIBLE * len(candidate_set.nodes)
         # Nodes that are on their way for pending pods will attract the evicted ones too.
         nodes, nominated = candidate_set.nodes, candidate_set.state.nominated
-        waits |= len(nodes) <= _FEW_NODES and any(not nodes[name].is_initialized for name in nominated)
+        waits |= len(nodes) <= FEW_NODES and any(not nodes[name].is_initialized for name in nominated)
         self._waiting_since = since if waits and now < since + _MOST_PAUSES * soon.total_seconds() else None
         return self._waiting_since is not None
 
