@@ -228,7 +228,7 @@ def _temporary_blockers(
 
 
 def _pdb_blockers(pods: Iterable[StatePod], eviction: EvictionBlockers) -> Iterator[Blocker]:
-    for pod in pods:
+    for pod in pods if eviction.has_budgets else ():
         budgets = eviction.governing(pod)
         if len(budgets) > 1:
             names = some(sorted(budget.key for budget in budgets))

@@ -80,8 +80,10 @@ class EvictionBlockers:
     def __init__(self, budgets: Iterable[PodDisruptionBudget], now: datetime, release: Release = OWN_OPERATOR) -> None:
         self._now, self._release = now, release
         self._index: SelectorIndex[PodDisruptionBudget] = SelectorIndex({})
+        self.has_budgets = False
         for budget in budgets:
             self._index.add(budget, (budget.selector,))
+            self.has_budgets = True
         # Replicas share one mapping of labels.
         self._matches: dict[tuple[str, int], list[PodDisruptionBudget]] = {}
 
