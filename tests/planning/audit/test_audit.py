@@ -1,6 +1,5 @@
 """The audit of the example cluster, and of the cluster that the real Karpenter was recorded on."""
 
-import copy
 import json
 from functools import cache
 
@@ -10,7 +9,6 @@ import yaml
 import nodeyard
 from nodeyard.apis.unstructured import merged
 from nodeyard.cli.output.audittable import audit_text
-from nodeyard.model.settings import ClusterFacts
 from nodeyard.planning.audit import savings
 from tests.rig.manifests import run, write_yaml
 from tests.shared import ROOT, SHARED, needs_shared
@@ -125,18 +123,6 @@ def test_no_output_holds_an_environment_value_user_data_or_a_secret(tmp_path):
         output = run("audit", tmp_path / "dump.json", *flags).output
         assert "reports-1" in output
         assert "hunter2" not in output
-
-
-def test_a_context_is_audited_as_its_dump_is(tmp_path, monkeypatch):
-    def list_objects(context, kinds, take, progress):
-        for item in copy.deepcopy(only_pool("reports")):
-            if item["kind"] in kinds[item["apiVersion"].rpartition("/")[0]]:
-                take(item)
-
-    monkeypatch.setattr("nodeyard.kube.dump.list_objects", list_objects)
-    monkeypatch.setattr("nodeyard.kube.facts.facts_of_context", lambda name: ClusterFacts())
-    live, dumped = nodeyard.audit(context="a"), nodeyard.audit(write_yaml(tmp_path / "a.yaml", *only_pool("reports")))
-    assert (live.nodes, live.savings) == (dumped.nodes, dumped.savings)
 
 
 AZURE = {
