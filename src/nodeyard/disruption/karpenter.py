@@ -144,12 +144,13 @@ def _static_drift(candidate: Candidate, state: DisruptionCandidates) -> Command 
 
 
 def _several_nodes(nodes: Sequence[NewNode]) -> Blocker:
-    message = f"its pods would need {len(nodes)} new nodes, and Karpenter launches at most one for it"
+    need, limit = f"its pods would need {len(nodes)} new nodes", "and Karpenter launches at most one for it"
     for pod in (pod for node in nodes[1:] for pod in node.pods):
         if rule := next((each for each in pod.requirements.constraints if each.kind != "affinity"), None):
-            verb = "has" if rule.required else "prefers"
-            return Blocker("needs-several-nodes", f"{message}: {pod.key} {verb} {rule}", f"Pod/{pod.key}")
-    return Blocker("needs-several-nodes", message)
+            cause = "constraints" if rule.required else f"preferred {rule.kind}"
+            message = f"{need} for their {cause}, {limit}: {pod.key} has {rule}"
+            return Blocker("needs-several-nodes", message, f"Pod/{pod.key}")
+    return Blocker("needs-several-nodes", f"{need}, {limit}")
 
 
 class _Search:

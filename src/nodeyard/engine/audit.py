@@ -49,14 +49,15 @@ def audit(
     now = None if at is None else _time(at)
     # A cluster that has yet to move to Karpenter has no NodePool, and gets its first ones from the edits.
     request = replace(request, allow_empty=request.allow_empty or bool(edited))
-    if request.context_name and not request.paths and request.manifests is None:
+    context = request.context_name if not request.paths and request.manifests is None else None
+    if context:
         now = now or datetime.now(UTC).replace(microsecond=0)
-        cluster = _read_from_context(request, request.context_name)
+        cluster = _read_from_context(request, context)
     else:
         cluster = resolve_input(request, WORKLOAD_KINDS)
     edits = _read_edits(cluster, edited) if edited else None
     cluster = _in_region_of_dump(cluster, edits) if edits else cluster
-    result = audit_cluster(cluster.observing_planner, scheduler, now, edits)
+    result = audit_cluster(cluster.observing_planner, scheduler, now, edits, has_every_kind=bool(context))
     suppressor = Suppressor(cluster.settings.ignore, {**cluster.manifests.texts, **(edits.texts if edits else {})})
     return replace(result, findings=tuple(suppressor.unsuppressed(result.findings)))
 

@@ -91,7 +91,7 @@ def test_figures_are_dollars_a_month_and_say_what_is_not_known(show):
     what_if = result.WhatIf(objects=("NodePool/web",), settled_price=2.0, saving=-1.0, monthly_saving=-730.0)
     pending = tuple(result.PendingPod(pod=f"shop/{index}", reason="it is too large") for index in range(60))
     page = show(document(nodes, what_if=what_if, pending=pending, costs=costs(workloads=15)))
-    assert texts(page, ".figure") == ["$2,920", "25%", "$2,190", "$511"]
+    assert texts(page, ".figure") == ["$2,920 a month", "25%", "$2,190 a month", "$511 a month"]
     assert "For 13 nodes, not counting 1 of unknown price." in texts(page, "#figures dd")
     assert texts(page, "#what-if strong") == ["$730 a month more"]
     assert texts(page, "#savings .number") == ["$365", "~$292", "$511"]
@@ -117,7 +117,7 @@ def test_errors_and_skipped_input_are_shown_above_the_figures(show):
 
 
 def test_the_headline_is_a_single_saving_where_that_beats_the_combined_one():
-    assert '"figure saving">$1,460<' in render(document(TWELVE, savings=(saving(saving=2.0), saving())))
+    assert '"figure saving">$1,460 <' in render(document(TWELVE, savings=(saving(saving=2.0), saving())))
 
 
 def test_small_savings_are_one_key_press_away(show):

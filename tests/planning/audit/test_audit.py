@@ -5,11 +5,13 @@ from functools import cache
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 import nodeyard
 from nodeyard.apis.unstructured import merged
 from nodeyard.cli.output.audittable import audit_text
 from nodeyard.planning.audit import savings
+from nodeyard.planning.audit.result import PendingPod
 from tests.rig.manifests import run, write_yaml
 from tests.shared import ROOT, SHARED, needs_shared
 
@@ -73,6 +75,18 @@ def test_a_patch_that_is_applied_to_the_manifest_saves_what_was_promised(tmp_pat
     audit = nodeyard.audit(write_yaml(tmp_path / "dump.yaml", *only_pool(pool)), edited=edited)
     assert audit.what_if.saving == pytest.approx(saving.saving)
     assert any("stopped at its limit" in caveat for caveat in audit.caveats)
+
+
+def test_preferences_that_keep_a_node_can_be_ignored(tmp_path):
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {}}
+    apart = {
+        "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}
+    }
+    patches = {"Pod": {"spec": {"affinity": apart, "nodeName": "reports-1"}}, "NodePool": {"spec": {"disruption": {"budgets": None}}}}
+    items = (merged(item, patches.get(item["kind"], {})) for item in only_pool("reports"))
+    audit = nodeyard.audit(write_yaml(tmp_path / "dump.yaml", *items))
+    assert any("preferred anti-affinity" in each.message for node in audit.nodes for each in node.blockers)
+    assert any("PREFERENCE_POLICY" in each.title for each in audit.savings)
 
 
 def test_an_edited_workload_is_rolled_out(tmp_path):
@@ -151,8 +165,11 @@ def test_other_kinds_of_node_class(tmp_path, words):
     assert "budget" in audit.savings[0].title
 
 
-def test_the_summary_fits_one_screen():
-    lines = audit_text(example(), details=False).splitlines()
+@pytest.mark.parametrize("troubles", [0, 2])
+def test_the_summary_fits_one_screen(troubles):
+    pending = (PendingPod(pod="shop/web", reason="no NodePool has room"),) * troubles
+    audit = replace(example(), caveats=("The dump lacks a kind.",) * 3 * troubles, pending=pending)
+    lines = audit_text(audit, details=False).splitlines()
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 130
 

@@ -10,17 +10,28 @@ from nodeyard.cli.output.findings import one_line
 from nodeyard.planning.audit.result import Audit, AuditedNode, NodesCost, Saving, monthly
 from nodeyard.util.wording import count
 
-_ROWS, _PROBLEMS = 5, 2
+_MOST_ROWS, _PROBLEMS = 5, 2
+_SCREEN_HEIGHT, _SCREEN_WIDTH = 24, 130
 _EXAMPLE_WIDTH, _LINE_WIDTH = 84, 100
 _NAMES = {"karpenter": "Karpenter", "nodeyard": "nodeyard"}
 
 
 def audit_text(audit: Audit, *, details: bool) -> str:
+    """The summary's tables give up rows to make room for problems and caveats."""
+    for most in range(_MOST_ROWS, 0, -1):
+        text = _text(audit, details, most)
+        height = sum(1 + max(len(line) - 1, 0) // _SCREEN_WIDTH for line in click.unstyle(text).splitlines())
+        if details or height <= _SCREEN_HEIGHT:
+            break
+    return text
+
+
+def _text(audit: Audit, details: bool, most: int) -> str:
     parts = [
         _headline(audit),
         _stranded(audit, details),
-        _blockers(audit, details),
-        _savings(audit, details),
+        _blockers(audit, details, most),
+        _savings(audit, details, most),
         _problems(audit, details),
     ]
     if details:
@@ -74,14 +85,14 @@ def _stranded(audit: Audit, details: bool) -> str:
     return columns(["LEFT PENDING", "PODS", "WHY"], rows, right=(1,), indent=0) if rows else ""
 
 
-def _blockers(audit: Audit, details: bool) -> str:
+def _blockers(audit: Audit, details: bool, most: int) -> str:
     def row(cost: NodesCost) -> list[str]:
         nodes = (node for node in audit.nodes if node.blockers and node.blockers[0].reason == cost.name)
         example = max(nodes, key=lambda node: node.price or 0.0)
         return [cost.name or "", f"{cost.nodes:,}", _month(cost.price), _brief(example.blockers[0].message, details)]
 
     costs = audit.costs.by_blocker
-    shown = costs if details or len(costs) <= _ROWS + 1 else costs[:_ROWS]
+    shown = costs if details or len(costs) <= most + 1 else costs[:most]
     rows = [row(cost) for cost in shown]
     if rest := costs[len(shown) :]:
         nodes, price = sum(each.nodes for each in rest), sum(each.price for each in rest)
@@ -93,10 +104,10 @@ def _amount(saving: float, estimated: bool) -> str:
     return ("~" if estimated else "") + _month(saving)
 
 
-def _savings(audit: Audit, details: bool) -> str:
+def _savings(audit: Audit, details: bool, most: int) -> str:
     if not audit.savings:
         return "No edit that was tried saves anything.\n"
-    shown = audit.savings if details else audit.savings[:_ROWS]
+    shown = audit.savings if details else audit.savings[:most]
     rows = [[_amount(each.saving, each.estimated), f"{each.evictions:,}", each.title] for each in shown]
     if (combined := audit.combined) and combined.edits > 1:
         title = f"All {combined.edits} edits together, which leave {_month(combined.price)} a month"

@@ -40,6 +40,8 @@ def audit(
     scheduler: SchedulerName = "karpenter",
     at: datetime | None = None,
     edits: Manifests | None = None,
+    *,
+    has_every_kind: bool = False,
 ) -> Audit:
     """The manifests must have been loaded with `WORKLOAD_KINDS`. With `edits`, it is the edited cluster's audit."""
     if not (planner.manifests.documents_of([NODE]) or planner.manifests.of(NodeClaim)):
@@ -63,7 +65,10 @@ def audit(
     nodes, costs = describe_nodes(cluster, settled)
     ranking = rank_savings(cluster, methods, settled, is_nodeyard=scheduler == NODEYARD)
     caveats += migration.caveats(settled) if migration else ()
-    caveats += [*missing_kinds(planner.manifests, cluster, settled), *simulation_limits(cluster, settled)]
+    caveats += [
+        *missing_kinds(planner.manifests, cluster, settled, has_every_kind),
+        *simulation_limits(cluster, settled),
+    ]
     pending = sorted(settled.pending, key=lambda each: each.pod.key)
     return Audit(
         cluster=planner.settings.cluster_name,

@@ -11,7 +11,10 @@ from nodeyard.planning.simulate.workloads import kinds
 from nodeyard.util.wording import count, some
 
 
-def missing_kinds(manifests: Manifests, cluster: RunningCluster, settled: Settlement) -> Iterator[str]:
+def missing_kinds(
+    manifests: Manifests, cluster: RunningCluster, settled: Settlement, has_every_kind: bool
+) -> Iterator[str]:
+    """`has_every_kind` says that each kind was asked for, so that the cluster has none of those that are absent."""
     present, snapshot = {document.kind for document in manifests.documents}, cluster.snapshot
     pools = {outcome.node.pool for outcome in settled.outcomes.values()} - {""}
     if unknown := sorted(pools - snapshot.pools.keys()):
@@ -19,6 +22,8 @@ def missing_kinds(manifests: Manifests, cluster: RunningCluster, settled: Settle
             f"The dump lacks the NodePool or the node class of {some(unknown)}, or it is invalid, so those nodes are "
             "listed as unmanaged and nothing is predicted for them."
         )
+    if has_every_kind:
+        return
     if pools and not manifests.of(NodeClaim):
         yield "The dump has no NodeClaims, so every node is listed as unmanaged and nothing is predicted for it."
     if kinds.NODE.name not in present:

@@ -17,6 +17,7 @@ from nodeyard.apis.nodepool import NodePool
 from nodeyard.apis.unstructured import Json, dig
 from nodeyard.disruption.blockers import Blocker
 from nodeyard.disruption.settling import SHORT_WAIT, NodeOutcome, Settlement
+from nodeyard.model.settings import Settings
 from nodeyard.planning.audit.cluster import RunningCluster
 from nodeyard.state.eviction import EvictionBlockers
 from nodeyard.util.quantity import Quantity
@@ -32,10 +33,10 @@ _MOST_DAEMON_SETS = 3
 
 class Edit(Struct, frozen=True, kw_only=True):
     title: str
-    # An edit has either an object with its patch, or a feature gate to turn on.
+    # An edit has either an object with its patch, or a change to the controller's settings.
     object: str | None = None
     patch: MakePatch = lambda data: None
-    gate: str | None = None
+    settings: Callable[[Settings], Settings] = lambda settings: settings
     risks: tuple[str, ...] = ()
     # These are the names of the nodes that it may free.
     nodes: Sequence[str] = ()
@@ -92,9 +93,20 @@ def _of_pods(
     elif blocker.reason == "spot-to-spot" and not cluster.snapshot.settings.gate("SpotToSpotConsolidation"):
         yield Edit(
             title="Turn on the feature gate SpotToSpotConsolidation",
-            gate="SpotToSpotConsolidation",
+            settings=lambda old: replace(old, feature_gates={**old.feature_gates, "SpotToSpotConsolidation": True}),
             risks=("The cheaper spot instances may be interrupted more often.",),
         )
+    elif blocker.reason in ("needs-several-nodes", "no-cheaper-node") and _has_preferences(cluster, outcome):
+        yield Edit(
+            title="Set the controller's PREFERENCE_POLICY to Ignore",
+            settings=lambda old: replace(old, preference_policy="Ignore"),
+            risks=("Pods that only prefer to be spread or apart may then share a node or a zone.",),
+        )
+
+
+def _has_preferences(cluster: RunningCluster, outcome: NodeOutcome) -> bool:
+    constraints = (each for pod in outcome.node.movable for each in pod.requirements.constraints)
+    return cluster.snapshot.settings.preference_policy == "Respect" and not all(each.required for each in constraints)
 
 
 def _unprotecting(cluster: RunningCluster, kind: str, key: str) -> Edit:

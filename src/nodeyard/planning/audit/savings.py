@@ -88,7 +88,7 @@ def rank_savings(cluster: RunningCluster, methods: Methods, settled: Settlement,
 
 
 def _is_out_of_reach(cluster: RunningCluster, edit: Edit) -> bool:
-    """A service that runs the controller lets nobody change its feature gates or its built-in NodePools."""
+    """A service that runs the controller lets nobody change its settings or its built-in NodePools."""
     if edit.object is None:
         return True
     manager = dig(cluster.data_of(edit.object), "metadata", "labels", "app.kubernetes.io/managed-by")
@@ -198,9 +198,7 @@ class _Trials:
 def _edited(cluster: RunningCluster, edit: Edit) -> RunningCluster:
     if edit.object:
         return with_patch(cluster, edit.object, edit.patch(cluster.data_of(edit.object)))
-    assert edit.gate
-    settings = cluster.snapshot.settings
-    settings = replace(settings, feature_gates={**settings.feature_gates, edit.gate: True})
+    settings = edit.settings(cluster.snapshot.settings)
     return replace(cluster, snapshot=replace(cluster.snapshot, settings=settings))
 
 
