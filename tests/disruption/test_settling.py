@@ -216,6 +216,11 @@ def test_a_drain_does_not_end_under_a_pdb_that_needs_every_pod(expected, is_stuc
     assert len(result.launched) == 1
 
 
+def test_an_empty_node_is_kept_for_a_pod_whose_eviction_is_refused():
+    budget = pdb(minAvailable=1) | {"status": {"disruptionsAllowed": 0, "desiredHealthy": 1, "expectedPods": 1}}
+    assert fates(settled(node("a", SMALL, [1], deleted=True), node("spare"), budget))["spare"][0] == "nominated"
+
+
 def test_a_drain_that_does_not_end_still_evicts_the_other_pods():
     result = settled(node("a", MEDIUM, [pod("p", annotations=PROTECTED), pod("q")], deleted=True))
     assert sorted([each.key for each in own.pods] for own in result.nodes.values()) == [["default/p"], ["default/q"]]

@@ -2,13 +2,13 @@
 
 Nodes that are being deleted go first, and pending pods get their nodes. Then the methods are asked in turn, and each
 command is applied before the next is looked for. Budgets therefore decide what may go, and not how soon. The clock
-stays at the snapshot's time, so no budget's schedule opens and no node expires.
+stays at the snapshot's time, so no budget's schedule opens and no node reaches its expiry.
 
 The work is bounded by a count of simulated pods and not by a timeout, so one cluster always gives one answer. Read
 `disruption.methods` and `disruption.applying` next.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
@@ -138,11 +138,12 @@ def settle(
     # The blockers of a cluster that has not settled may still change, so less is spent on them.
     memory.pods_left = effort // 10 if stopped else effort
     removed_by = {candidate.name: command for command in commands for candidate in command.candidates}
+    draining = {pod.key for node in state.candidates.nodes.values() if node.is_marked_for_deletion for pod in node.pods}
     outcomes = {}
     for node in original:
         command = removed_by.get(node.name)
         if node.name in state.candidates.nodes:
-            found = _blockers(state, node.name) if explain else ()
+            found = (*_room_kept(state, node, draining), *_blockers(state, node.name)) if explain else ()
             outcomes[node.name] = NodeOutcome(node, offering_of(node), "stays", None, found)
         else:
             outcome: Outcome = "replaced" if command and command.planned_claims else "deleted"
@@ -227,6 +228,13 @@ def _steps(state: ClusterState) -> Iterator[tuple[Command | None, ClusterState]]
             return
         memory.pods_left -= _PODS_AN_EVICTION * len(command.pods) if command else 0
         memory.spend(())
+
+
+def _room_kept(state: ClusterState, node: StateNode, draining: Collection[str]) -> Iterator[Blocker]:
+    """`draining` has the keys of the pods that hold nodes which are being deleted."""
+    for pod in state.candidates.nodes[node.name].pods if draining and not node.is_marked_for_deletion else ():
+        if pod.key in draining:
+            yield Blocker("nominated", f"it is kept for the pod {pod.key}, whose eviction is refused", f"Pod/{pod.key}")
 
 
 def _blockers(state: ClusterState, name: str) -> tuple[Blocker, ...]:

@@ -82,7 +82,10 @@ def test_preferences_that_keep_a_node_can_be_ignored(tmp_path):
     apart = {
         "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}
     }
-    patches = {"Pod": {"spec": {"affinity": apart, "nodeName": "reports-1"}}, "NodePool": {"spec": {"disruption": {"budgets": None}}}}
+    patches = {
+        "Pod": {"spec": {"affinity": apart, "nodeName": "reports-1"}},
+        "NodePool": {"spec": {"disruption": {"budgets": None}}},
+    }
     items = (merged(item, patches.get(item["kind"], {})) for item in only_pool("reports"))
     audit = nodeyard.audit(write_yaml(tmp_path / "dump.yaml", *items))
     assert any("preferred anti-affinity" in each.message for node in audit.nodes for each in node.blockers)
@@ -121,6 +124,19 @@ def test_a_sample_is_scaled_by_price_and_said_to_be_one(tmp_path, monkeypatch):
 def test_a_missing_kind_is_a_caveat(tmp_path, kind, words):
     dump = write_yaml(tmp_path / "dump.yaml", *(item for item in only_pool("reports") if item["kind"] != kind))
     assert [words in caveat for caveat in nodeyard.audit(dump).caveats].count(True) == 1
+
+
+def test_a_dump_without_node_classes_is_still_audited(tmp_path):
+    items = (item for item in only_pool("reports") if item["kind"] != "EC2NodeClass")
+    audit = nodeyard.audit(write_yaml(tmp_path / "dump.yaml", *items))
+    assert [(node.price, node.blockers[0].reason) for node in audit.nodes] == [(0.384, "budget"), (0.192, "budget")]
+    assert "budget" in audit.savings[0].title
+
+
+def test_a_pdb_that_cannot_be_read_is_a_caveat(tmp_path):
+    broken = merged(named("PodDisruptionBudget/postgres"), {"metadata": {"name": "odd"}, "spec": {"selector": 3}})
+    audit = nodeyard.audit(write_yaml(tmp_path / "dump.yaml", *only_pool("reports"), broken))
+    assert any("data/odd cannot be read" in caveat for caveat in audit.caveats)
 
 
 def test_no_output_holds_an_environment_value_user_data_or_a_secret(tmp_path):

@@ -55,6 +55,8 @@ def _title(text: str) -> str:
 def _headline(audit: Audit) -> str:
     outcomes = Counter(node.outcome for node in audit.nodes)
     idle = f", {audit.costs.idle / audit.price:.0%} of it idle" if audit.price else ""
+    if all(node.price is None for node in audit.nodes) and not audit.settled_price:
+        return _title(f"{count(len(audit.nodes), 'node')} of unknown price")
     text = _title(f"{count(len(audit.nodes), 'node')} at {_month(audit.price)} a month{idle}")
     if audit.what_if and (replaced := audit.what_if.replaced_nodes):
         return text + (

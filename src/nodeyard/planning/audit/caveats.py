@@ -8,6 +8,7 @@ from nodeyard.manifests.loading import Manifests
 from nodeyard.planning.audit.cluster import RunningCluster
 from nodeyard.planning.audit.edits import opens_at
 from nodeyard.planning.simulate.workloads import kinds
+from nodeyard.state.snapshot import ClusterSnapshot
 from nodeyard.util.wording import count, some
 
 
@@ -15,16 +16,28 @@ def missing_kinds(
     manifests: Manifests, cluster: RunningCluster, settled: Settlement, has_every_kind: bool
 ) -> Iterator[str]:
     """`has_every_kind` says that each kind was asked for, so that the cluster has none of those that are absent."""
-    present, snapshot = {document.kind for document in manifests.documents}, cluster.snapshot
+    snapshot = cluster.snapshot
     pools = {outcome.node.pool for outcome in settled.outcomes.values()} - {""}
     if unknown := sorted(pools - snapshot.pools.keys()):
         yield (
             f"The dump lacks the NodePool or the node class of {some(unknown)}, or it is invalid, so those nodes are "
             "listed as unmanaged and nothing is predicted for them."
         )
-    if has_every_kind:
-        return
-    if pools and not manifests.of(NodeClaim):
+    if cluster.assumed_classes:
+        yield (
+            f"The dump lacks the node class {some(cluster.assumed_classes)}, which is taken to have only defaults, so "
+            "new nodes may differ in their room for pods, their zones and their instance types."
+        )
+    read = {f"{kinds.PDB.name}/{pdb.key}" for pdb in snapshot.pdbs}
+    if unread := sorted(name for name in cluster.objects if name.startswith(kinds.PDB.name) and name not in read):
+        yield f"{some(unread)} cannot be read and is left out, so fewer nodes may go than is said here."
+    if not has_every_kind:
+        yield from _absent_kinds(manifests, cluster.snapshot, has_pools=bool(pools))
+
+
+def _absent_kinds(manifests: Manifests, snapshot: ClusterSnapshot, *, has_pools: bool) -> Iterator[str]:
+    present = {document.kind for document in manifests.documents}
+    if has_pools and not manifests.of(NodeClaim):
         yield "The dump has no NodeClaims, so every node is listed as unmanaged and nothing is predicted for it."
     if kinds.NODE.name not in present:
         yield "The dump has no Nodes, so every NodeClaim is listed as uninitialized and nothing is predicted for it."
@@ -56,6 +69,12 @@ def simulation_limits(cluster: RunningCluster, settled: Settlement) -> Iterator[
         yield (
             f"Karpenter keeps trying to replace nodes of {some(over)} in spite of the limits, and until those are "
             "raised it may never get to other nodes that are said to go here."
+        )
+    draining = {pod.key for node in settled.nodes.values() if node.is_marked_for_deletion for pod in node.pods}
+    if unplaced := sorted(each.pod.key for each in settled.pending if each.pod.key in draining):
+        yield (
+            f"The node of {some(unplaced)} is being deleted, and no other can be had. Until one can, Karpenter "
+            "replaces and consolidates no node that has pods, whatever is said here."
         )
     for name, state in snapshot.pools.items():
         replicas = state.pool.spec.replicas

@@ -8,7 +8,7 @@ template changes its pods where they stand. Read `edits.py` next.
 import copy
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from msgspec import Struct
@@ -16,10 +16,12 @@ from msgspec.structs import replace
 
 from nodeyard.apis.findings import Finding
 from nodeyard.apis.labels import DO_NOT_DISRUPT
-from nodeyard.apis.schema import Document
+from nodeyard.apis.nodepool import NodePool
+from nodeyard.apis.schema import Document, Metadata, Object
 from nodeyard.apis.unstructured import Json, dig, merged
 from nodeyard.manifests.loading import Manifests
 from nodeyard.planning.audit.lifecycle import reconciled
+from nodeyard.planning.clouds import kind_of_pool
 from nodeyard.planning.planner import Planner
 from nodeyard.planning.simulate.patches import with_pool_patch
 from nodeyard.planning.simulate.scenario import read_scenario
@@ -44,6 +46,8 @@ class RunningCluster(Struct, frozen=True, kw_only=True):
     workloads: Mapping[str, str]
     # These are the PodDisruptionBudgets and DaemonSets, by `Kind/namespace/name`.
     objects: Mapping[str, Json]
+    # The input lacks these node classes, and each is taken to have only defaults.
+    assumed_classes: tuple[str, ...]
     findings: tuple[Finding, ...]
 
     def workload_of(self, pod: str) -> str:
@@ -57,12 +61,18 @@ class RunningCluster(Struct, frozen=True, kw_only=True):
 
 def read_running(planner: Planner, now: datetime | None) -> RunningCluster:
     """By default the time is the latest that the objects show."""
+    assumed = _assumed_classes(planner)
+    if assumed:
+        objects = (*planner.manifests.objects, *assumed)
+        planner = Planner(replace(planner.manifests, objects=objects), planner.settings, planner.facts)
     manifests = planner.manifests
     scenario = read_scenario(_with_documents(planner, _needed_for_scenario(manifests)))
     planner = scenario.planner
     snapshot = cluster_snapshot(_with_documents(planner, manifests.documents), scenario.pools, scenario.workloads, now)
     if now is None:
-        snapshot = replace(snapshot, now=max(_timestamps(snapshot, manifests.documents_of([kinds.NODE]))))
+        snapshot = replace(
+            snapshot, now=max(_timestamps(snapshot, manifests.documents_of([kinds.NODE]))).astimezone(UTC)
+        )
     snapshot = reconciled(replace(snapshot, initialization_timeout=_TIME_TO_INITIALIZE))
     workloads = {name_of(pod).partition("/")[2]: workload_of(pod) for pod in manifests.documents_of([kinds.POD])}
     for origin in scenario.workloads.origins:
@@ -74,8 +84,21 @@ def read_running(planner: Planner, now: datetime | None) -> RunningCluster:
         snapshot=snapshot,
         workloads=workloads,
         objects={name_of(each): each.data for each in manifests.documents_of([kinds.PDB, kinds.DAEMON_SET])},
+        assumed_classes=tuple(f"{found.KIND}/{found.name}" for found in assumed),
         findings=(*planner.findings(), *of_pools, *scenario.workloads.findings),
     )
+
+
+def _assumed_classes(planner: Planner) -> list[Object]:
+    """An account's cloud data answers only the selectors of its own node classes, so none is assumed with that."""
+    manifests, assumed = planner.manifests, {}
+    present = {(found.KIND, found.name) for found in manifests.objects}
+    present |= {(found.source.kind, found.source.name) for found in manifests.rejected}
+    for pool in () if planner.facts else manifests.of(NodePool):
+        kind, reference = kind_of_pool(pool), pool.node.node_class_ref
+        if kind and (plain := kind.rules.plain_class) and (reference.kind, reference.name) not in present:
+            assumed[reference.kind, reference.name] = replace(plain, metadata=Metadata(reference.name))
+    return list(assumed.values())
 
 
 def _with_documents(planner: Planner, documents: Iterable[Document]) -> Planner:

@@ -11,7 +11,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from nodeyard.apis.conditions import DRIFTED, condition, is_true
+from nodeyard.apis.conditions import DRIFTED, is_true
 from nodeyard.apis.labels import NODEPOOL
 from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.apis.nodepool import NodePool
@@ -49,7 +49,8 @@ def has_expired(claim: NodeClaim, now: datetime) -> bool:
 
 
 def _with_readiness(state: NodePoolState) -> NodePoolState:
-    ready = condition(state.pool, "Ready") or {}
+    listed = state.pool.status.get("conditions")
+    ready = next((each for each in listed if dig(each, "type") == "Ready"), {}) if isinstance(listed, list) else {}
     if state.problem or ready.get("status") != "False":
         return state
     return replace(state, problem=f"its Ready condition is False ({ready.get('message') or ready.get('reason')})")
