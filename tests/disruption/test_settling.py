@@ -226,6 +226,6 @@ def test_a_drain_that_does_not_end_still_evicts_the_other_pods():
     assert sorted([each.key for each in own.pods] for own in result.nodes.values()) == [["default/p"], ["default/q"]]
 
 
-def test_what_parts_a_nodes_pods_is_named():
+def test_the_constraint_that_needs_several_nodes_is_named():
     apart = [pod(name, affinity=kit.apart(kit.term("web", HOSTNAME))) for name in "pq"]
     assert "has pod anti-affinity" in settled(node("a", LARGE, apart)).outcomes["a"].blockers[0].message

@@ -163,6 +163,10 @@ class _Search:
         self._memory.observe(scheduler, self._state.snapshot.now)
         return scheduler
 
+    @cached_property
+    def _minimum_savings(self) -> MinimumSavings:
+        return MinimumSavings(Thresholds(0, 0), self._state.candidates)
+
     def drift(self, candidate: Candidate) -> Command | Blocker:
         """A drifted node's pods may go to any ready node, and to any number of new ones at any price."""
         scheduler = self._state.scheduler()
@@ -275,7 +279,7 @@ class _Search:
 
     def _if_balanced(self, command: Command) -> Command | Blocker:
         """Only the policy `Balanced` asks for a minimum saving."""
-        minimum = MinimumSavings(Thresholds(0, 0), self._state.candidates).of(command.candidates)
+        minimum = self._minimum_savings.of(command.candidates)
         if command.saving >= minimum:
             return command
         saving = dollars(command.saving)

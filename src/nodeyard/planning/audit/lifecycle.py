@@ -15,8 +15,9 @@ from nodeyard.apis.conditions import DRIFTED, is_true
 from nodeyard.apis.labels import NODEPOOL
 from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.apis.nodepool import NodePool
+from nodeyard.apis.requirements import Requirements
 from nodeyard.apis.unstructured import dig
-from nodeyard.cloudprovider.drift import POOL_DRIFTED, POOL_RULES, REQUIREMENTS_DRIFTED
+from nodeyard.cloudprovider.drift import POOL_DRIFTED, POOL_RULES, REQUIREMENTS_DRIFTED, entry_requirements
 from nodeyard.planning.simulate.patches import as_drifted
 from nodeyard.state.eviction import has_do_not_disrupt
 from nodeyard.state.nodepools import NodePoolState
@@ -27,6 +28,7 @@ from nodeyard.util.timestamps import duration_or_none, parse_timestamp
 
 def reconciled(snapshot: ClusterSnapshot) -> ClusterSnapshot:
     now, surplus = snapshot.now, set(_static_surplus(snapshot))
+    required = {name: entry_requirements(state.pool) for name, state in snapshot.pools.items()}
 
     def changed(claim: NodeClaim) -> NodeClaim:
         state = snapshot.pools.get(claim.metadata.labels.get(NODEPOOL, ""))
@@ -34,7 +36,7 @@ def reconciled(snapshot: ClusterSnapshot) -> ClusterSnapshot:
             return claim
         if claim.name in surplus or has_expired(claim, now):
             return replace(claim, metadata=replace(claim.metadata, deletion_timestamp=now.isoformat()))
-        reason = _unmarked_drift(claim, state.pool)
+        reason = _unmarked_drift(claim, state.pool, required[state.pool.name])
         return as_drifted(claim, reason, now) if reason else claim
 
     pools = {name: _with_readiness(state) for name, state in snapshot.pools.items()}
@@ -50,13 +52,13 @@ def has_expired(claim: NodeClaim, now: datetime) -> bool:
 
 def _with_readiness(state: NodePoolState) -> NodePoolState:
     listed = state.pool.status.get("conditions")
-    ready = next((each for each in listed if dig(each, "type") == "Ready"), {}) if isinstance(listed, list) else {}
-    if state.problem or ready.get("status") != "False":
-        return state
-    return replace(state, problem=f"its Ready condition is False ({ready.get('message') or ready.get('reason')})")
+    for each in listed if isinstance(listed, list) and not state.problem else ():
+        if (dig(each, "type"), dig(each, "status")) == ("Ready", "False"):
+            return replace(state, problem=f"its Ready condition is False ({each.get('message') or each.get('reason')})")
+    return state
 
 
-def _unmarked_drift(claim: NodeClaim, pool: NodePool) -> str | None:
+def _unmarked_drift(claim: NodeClaim, pool: NodePool, required: Requirements) -> str | None:
     """A NodeClaim that was written by hand is taken at its word."""
     if is_true(claim, DRIFTED) or not claim.metadata.uid:
         return None
@@ -65,7 +67,7 @@ def _unmarked_drift(claim: NodeClaim, pool: NodePool) -> str | None:
     if is_comparable and own[keys.hash] != wanted[keys.hash]:
         return POOL_DRIFTED
     labels = claim.metadata.labels
-    is_unmet = any(each.key in labels and not each.allows(labels[each.key]) for each in pool.requirements())
+    is_unmet = any(each.key in labels and not each.allows(labels[each.key]) for each in required)
     return REQUIREMENTS_DRIFTED if is_unmet else None
 
 
