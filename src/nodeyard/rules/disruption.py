@@ -123,7 +123,8 @@ ANNOTATION_IGNORED = Rule(
     text=(
         "Karpenter reads only the annotation `karpenter.sh/do-not-disrupt` of the pod itself, with the value `true` or "
         "a duration. It does not read the workload's annotation, a label, or the old `karpenter.sh/do-not-evict`. It "
-        "is a note for the Cluster Autoscaler's `safe-to-evict`, which many charts set."
+        "is a note for the Cluster Autoscaler's `safe-to-evict`, which many charts set, and where a NodePool's "
+        "`terminationGracePeriod` ends the protection on drift and expiry."
     ),
     fix='Write `karpenter.sh/do-not-disrupt: "true"` among the annotations of the pod template.',
     source=f"{KARPENTER}/pkg/utils/pod/scheduling.go",

@@ -29,6 +29,12 @@ class PodDisruptionBudget(Struct, frozen=True):
     needs_every_pod: bool
 
 
+class _Status(Struct, rename="camel"):
+    disruptions_allowed: int = 0
+    expected_pods: int = 0
+    desired_healthy: int = 0
+
+
 def read_pdb(obj: Json, pods: Iterable[StatePod] | None = None) -> PodDisruptionBudget:
     """With `pods`, which may be all of the cluster's, its status is computed and not read. Raises InvalidObject."""
     spec, selector = obj.get("spec", {}), NO_POD
@@ -36,9 +42,9 @@ def read_pdb(obj: Json, pods: Iterable[StatePod] | None = None) -> PodDisruption
         wanted = read_selector(core.read(spec["selector"], core.LabelSelector))
         selector = PodSelector(wanted, frozenset([obj["metadata"]["namespace"]]))
     if pods is None:
-        status = obj.get("status", {})
-        allowed = status.get("disruptionsAllowed", 0)
-        needs_every_pod = 0 < status.get("expectedPods", 0) <= status.get("desiredHealthy", 0)
+        status = core.read(obj.get("status") or {}, _Status)
+        allowed = status.disruptions_allowed
+        needs_every_pod = 0 < status.expected_pods <= status.desired_healthy
     else:
         selected = [pod for pod in pods if not pod.finished and selector.matches(pod.namespace, pod.labels, {})]
         needed = _desired_healthy(spec, len(selected))

@@ -126,7 +126,9 @@ def test_feature_discovery_reaches_the_nodes_that_a_plugin_selects(found):
     assert found(plugin, workload(**worker, tolerations=EVERYTHING), **gpus) == []
 
 
-@pytest.mark.parametrize(("value", "expected"), [("false", MISSING), ("true", UNRESERVED)])
+@pytest.mark.parametrize(
+    ("value", "expected"), [("false", MISSING), ("true", ["note trunk-label-missing", *UNRESERVED])]
+)
 def test_the_vpc_cni_enables_the_interfaces_that_pods_request(found, value, expected):
     agent = add_on("amazon-k8s-cni", ENABLE_POD_ENI=value)
     assert found(agent, workload(limits={"vpc.amazonaws.com/pod-eni": 1})) == expected
@@ -191,3 +193,9 @@ def test_do_not_disrupt_belongs_in_the_pod_template(found):
     misplaced = workload()
     misplaced["metadata"]["annotations"] = {"karpenter.sh/do-not-disrupt": "true"}
     assert found(misplaced) == ["warning annotation-ignored"]
+
+
+def test_a_grace_period_ends_the_protection_of_a_job(found):
+    job = workload(kind="Job", annotations={"karpenter.sh/do-not-disrupt": "true"}) | {"apiVersion": "batch/v1"}
+    assert found(job) == []
+    assert found(job, terminationGracePeriod="1h") == ["note annotation-ignored"]

@@ -134,7 +134,9 @@ def test_a_dump_without_node_classes_is_still_audited(tmp_path):
 
 
 def test_a_pdb_that_cannot_be_read_is_a_caveat(tmp_path):
-    broken = merged(named("PodDisruptionBudget/postgres"), {"metadata": {"name": "odd"}, "spec": {"selector": 3}})
+    broken = merged(
+        named("PodDisruptionBudget/postgres"), {"metadata": {"name": "odd"}, "status": {"expectedPods": "2"}}
+    )
     audit = nodeyard.audit(write_yaml(tmp_path / "dump.yaml", *only_pool("reports"), broken))
     assert any("data/odd cannot be read" in caveat for caveat in audit.caveats)
 

@@ -8,11 +8,17 @@ from nodeyard.apis.nodepool import NodePool
 from nodeyard.apis.unknown import has_placeholder
 from nodeyard.aws.families.table import family_of
 from nodeyard.aws.nodeclass.ec2nodeclass import EC2NodeClass
-from nodeyard.aws.rules.declarations import INTERFACE_NOT_RESERVED, METADATA_UNREACHABLE, SPOT_REBALANCE_LOOP
+from nodeyard.aws.rules.declarations import (
+    INTERFACE_NOT_RESERVED,
+    METADATA_UNREACHABLE,
+    SPOT_REBALANCE_LOOP,
+    TRUNK_LABEL_MISSING,
+)
 from nodeyard.aws.settings import AwsSettings
 from nodeyard.cloudprovider.rules import KARPENTER_IMAGES, Containers
 from nodeyard.model.settings import Settings
 
+_TRUNK_LABEL = "vpc.amazonaws.com/has-trunk-attached"
 _HOP_LIMIT = ("spec", "metadataOptions", "httpPutResponseHopLimit")
 # Each of these variables of the VPC CNI turns on a feature that takes one network interface.
 _TAKES_INTERFACE = {
@@ -63,6 +69,16 @@ def interface_not_reserved(
             )
             fix = f"set RESERVED_ENIS={len(features)} on the controller and pass --reserved-enis here, or set maxPods"
             yield source.finding(INTERFACE_NOT_RESERVED, ("spec", "kubelet", "maxPods"), message, fix)
+
+
+def trunk_label_missing(
+    pool: NodePool, node_class: EC2NodeClass, containers: Containers, settings: Settings
+) -> Iterator[Finding]:
+    is_on = any(agent.variables.get("ENABLE_POD_ENI") == "true" for agent in containers.on_nodes("amazon-k8s-cni"))
+    if is_on and _TRUNK_LABEL not in pool.own_labels():
+        message = "pods with their own security groups can wait up to 30 minutes for a new node's trunk interface"
+        fix = f'if yours do, add the label {_TRUNK_LABEL}: "false"'
+        yield pool.source.finding(TRUNK_LABEL_MISSING, ("spec", "template", "metadata", "labels"), message, fix)
 
 
 def spot_rebalance_loop(

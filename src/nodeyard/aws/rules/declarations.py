@@ -535,3 +535,12 @@ SPOT_REBALANCE_LOOP = Rule(
     fix="Turn `enableRebalanceDraining` off, or remove the handler and use Karpenter's interruption queue.",
     source=f"{KARPENTER_DOCS}/troubleshooting.md#aws-node-termination-handler-nth-interactions",
 )
+
+TRUNK_LABEL_MISSING = Rule(
+    id="trunk-label-missing",
+    severity="note",
+    summary="Security groups for pods are on, and a NodePool lacks the label that hastens its trunk interface.",
+    text="On a new node, pods with their own security groups can otherwise wait in `ContainerCreating` for 30 minutes.",
+    fix='Give the NodePool the label `vpc.amazonaws.com/has-trunk-attached: "false"`.',
+    source=f"{KARPENTER_DOCS}/troubleshooting.md",
+)

@@ -119,6 +119,11 @@ RULES = CloudRules(
         disks.pod_volume_misplaced_without_instance_store,
     ),
     empty_plan_rules=(images.image_architecture_mismatch,),
-    add_on_rules=(addons.metadata_unreachable, addons.interface_not_reserved, addons.spot_rebalance_loop),
+    add_on_rules=(
+        addons.metadata_unreachable,
+        addons.interface_not_reserved,
+        addons.trunk_label_missing,
+        addons.spot_rebalance_loop,
+    ),
     declared=declared_in(declarations),
 )

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from nodeyard.apis import core
-from nodeyard.apis.findings import Finding
+from nodeyard.apis.findings import FieldPath, Finding
 from nodeyard.apis.labels import DO_NOT_DISRUPT
 from nodeyard.apis.schema import Document
 from nodeyard.apis.unknown import has_placeholder
@@ -61,6 +61,23 @@ def vain_annotations(workloads: Sequence[Workload], pools: Sequence[PoolNodes]) 
             message = f"{cause}, so Karpenter evicts these pods like any others"
             fix = f'give the pods {DO_NOT_DISRUPT}: "true", or a PodDisruptionBudget'
             yield document.source.finding(ANNOTATION_IGNORED, path, message, fix, severity=severity)
+        elif pod.do_not_disrupt == "true":
+            yield from _overruled_by_grace_period(
+                workload, pools, (*template, "metadata", "annotations", DO_NOT_DISRUPT)
+            )
+
+
+def _overruled_by_grace_period(workload: Workload, pools: Sequence[PoolNodes], path: FieldPath) -> Iterator[Finding]:
+    bounded = (
+        nodes.pool for nodes in pools if nodes.pool.node.termination_grace_period and nodes.may_run(workload.pod)
+    )
+    if pool := next(bounded, None):
+        message = (
+            f"NodePool {pool.name} has a terminationGracePeriod, so once a node drifts or expires these pods are "
+            f"deleted within {pool.node.termination_grace_period} in spite of the annotation"
+        )
+        fix = "check that they finish in that time, or run them in a NodePool without it"
+        yield workload.document.source.finding(ANNOTATION_IGNORED, path, message, fix, severity="note")
 
 
 def _vain_annotation(workload: Workload, path: tuple[str, ...]) -> tuple[tuple[str, ...], str, Severity] | None:
