@@ -8,8 +8,10 @@ Read `opening.py` next.
 """
 
 import asyncio
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -31,7 +33,7 @@ _WHILE_NOT_READY = 4
 
 @dataclass
 class _Batch:
-    started: float
+    joinable_until: float
     # These are the NodeClaims that are yet to be opened, by name, each with only its pods that have no node.
     claims: dict[str, PlannedNodeClaim] = field(default_factory=dict)
     # The nodes that are ready are opened at this time, whatever the others do.
@@ -44,10 +46,12 @@ class Releaser:
     def __init__(self, context: ControllerContext) -> None:
         self._context, runtime = context, context.runtime
         self._batches: dict[str, _Batch] = {}
+        self._numbers = count(1)
         # This holds the key of each waiting NodeClaim's batch, by the NodeClaim's name.
         self._key_of: dict[str, str] = {}
         # This holds when each closed Node was first seen so, by name.
         self._closed_at: dict[str, float] = {}
+        self._is_stopping = False
         self.binding: set[str] = set()
         """These are the UIDs of the pods whose nodes are being opened."""
         self.when_tried: Callable[[Collection[str]], None] = lambda _: None
@@ -64,11 +68,16 @@ class Releaser:
         claims = {name: planned for name, planned in claims.items() if planned.pods}
         if not (claims and context.options.cordon_seconds):
             return
-        recent = (
-            key for key, batch in self._batches.items() if now < batch.started + context.options.cordon_seconds / 2
-        )
-        key = next(recent, min(claims))
-        batch = self._batches.setdefault(key, _Batch(now))
+        key = next((key for key, batch in self._batches.items() if now < batch.joinable_until), None)
+        self._add_to(key or self._new_batch(now + context.options.cordon_seconds / 2), claims)
+
+    def _new_batch(self, joinable_until: float) -> str:
+        key = str(next(self._numbers))
+        self._batches[key] = _Batch(joinable_until)
+        return key
+
+    def _add_to(self, key: str, claims: Mapping[str, PlannedNodeClaim]) -> None:
+        batch = self._batches[key]
         batch.claims |= claims
         kinds = {pod.requirements for planned in batch.claims.values() for pod in planned.pods}
         batch.is_mixed = len(batch.claims) > 1 and len(kinds) > 1
@@ -76,7 +85,8 @@ class Releaser:
         self._queue.add(key)
 
     def is_waiting(self, claim_name: str) -> bool:
-        return claim_name in self._key_of and self._batches[self._key_of[claim_name]].is_mixed
+        key = self._key_of.get(claim_name)
+        return key is not None and self._batches[key].is_mixed and not self._is_stopping
 
     def _node_changed(self, name: str, _old: Node | None, new: Node | None) -> None:
         if new is None or not is_closed(new):
@@ -125,8 +135,7 @@ class Releaser:
         if ready and batch.deadline is None:
             batch.deadline = now + limit
         is_complete = sum(not why_not_initialized(claim, nodes[claim.name]) for claim in ready) == len(batch.claims)
-        if is_time := batch.deadline is not None and (is_complete or now >= batch.deadline):
-            batch.deadline = None
+        is_time = batch.deadline is not None and (is_complete or now >= batch.deadline)
         return {
             name: node.name
             for name, node in nodes.items()
@@ -134,6 +143,10 @@ class Releaser:
         }
 
     async def _open(self, batch: _Batch, nodes: Mapping[str, str]) -> None:
+        # The others must not wait for this binding to end as well.
+        batch.joinable_until = -math.inf
+        if others := {name: batch.claims.pop(name) for name in batch.claims.keys() - nodes.keys()}:
+            self._add_to(self._new_batch(-math.inf), others)
         by_price = sorted(nodes, key=lambda name: -(batch.claims[name].price or 0))
         pods = {nodes[name]: batch.claims[name].pods for name in by_price}
         uids = {pod.uid for own in pods.values() for pod in own}
@@ -152,5 +165,10 @@ class Releaser:
 
     async def _open_all(self) -> None:
         """No other replica may follow, as when the cluster goes back to Karpenter."""
-        self._key_of.clear()
-        await asyncio.gather(*(open_node(self._context, name) for name in self._closed_at), return_exceptions=True)
+        context = self._context
+        self._is_stopping = True
+        await asyncio.gather(*(open_node(context, name) for name in self._closed_at), return_exceptions=True)
+        if any(batch.is_mixed for batch in self._batches.values()):
+            # A request that closes a node may have been under way.
+            await context.clock.sleep(_POLL_SECONDS)
+            await asyncio.gather(*(open_node(context, name) for name in self._closed_at), return_exceptions=True)
