@@ -15,6 +15,7 @@ MOST_PODS = 32
 # Each round uses this many new patterns, copies of those in use, pairs to end them with, and steps.
 _FRESH, _VARIED, _PAIRS, _STEPS = 150, 350, 1000, 3
 _NEW_COLUMNS = 200
+_MOST_ITEMS_OF_A_PART = 200
 _WORTH_ADDING = 1.0005
 
 
@@ -48,9 +49,11 @@ class PatternSearch:
         self._allowed = np.vstack([problem.allowed, np.ones(len(problem.cost), dtype=bool)])
         self._most = np.append(np.minimum(most, problem.pods), MOST_PODS)
         self._random = np.random.default_rng(0)
-        # These pairs of items can share a node.
-        allowed = problem.allowed.astype(np.float32)
-        self._pairs = np.argwhere(np.triu(allowed @ allowed.T))
+        self._pairs = np.column_stack(np.triu_indices(self._empty))
+        if self._empty > _MOST_ITEMS_OF_A_PART:
+            # These are the items of many zones, so most pairs cannot share a node.
+            allowed = problem.allowed.astype(np.float32)
+            self._pairs = np.argwhere(np.triu(allowed @ allowed.T))
 
     def better(self, solved: Round, in_use: Patterns) -> Patterns:
         """Returns patterns that are worth more than they cost, each with its items sorted."""
