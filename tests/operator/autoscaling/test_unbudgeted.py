@@ -58,9 +58,12 @@ def test_an_evicted_azure_spot_instance_is_replaced(azure):
     azure.start_operator(EVERY_CONTROLLER, *QUICK, LONG_LEASE, clock=clock)
     await_running(azure)
     (evicted,) = azure.settled(1)
+    # Garbage collection would take a NotReady Node's NodeClaim first, as often as not.
+    azure.kubelets.are_missed = False
     azure.cloud.lose(evicted["status"]["providerID"])
     clock.skip(31)
     eventually(lambda: azure.events("SpotInterrupted", name_of(evicted)))
+    azure.kubelets.are_missed = True
     eventually(lambda: name_of(evicted) not in claim_names(azure))
     azure.settled(1)
     await_running(azure)

@@ -29,6 +29,8 @@ class Kubelets:
     def __init__(self, cloud):
         self.cloud = cloud
         self.joins = self.turns_ready = self.ends = lambda _: True
+        # While this is false, a Node whose instance has gone stays Ready, as a real one does for 50 s.
+        self.are_missed = True
         # This holds what each instance's Node was first created with, by provider ID.
         self.joined = {}
         self._version = None
@@ -71,6 +73,8 @@ class Kubelets:
         node = self._nodes.get(provider_id)
         if provider_id not in self._instances:
             if node and provider_id in self.joined and node["ready"] != "Unknown":
+                if not self.are_missed:
+                    return True
                 self._report(node, "Unknown")
         elif node is None:
             return provider_id not in self.joined and not self._join(self.cloud.describe(provider_id))
