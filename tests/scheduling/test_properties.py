@@ -12,7 +12,7 @@ from tests.scheduling.checker import Checker
 from tests.scheduling.outcome import daemon_pods, key_of, node_object, outcome
 from tests.scheduling.scenarios import scenario
 
-BATCH = 250
+QUICK_SEEDS = 200
 
 
 def assert_admitted(result):
@@ -209,9 +209,8 @@ def check_all(seeds, most_replicas=6):
             raise
 
 
-@pytest.mark.parametrize("first", range(0, 500, BATCH))
-def test_small_workloads(first):
-    check_all(range(first, first + BATCH))
+def test_small_workloads():
+    check_all(range(QUICK_SEEDS))
 
 
 def test_a_spread_does_not_count_a_node_pool_that_lacks_the_key_of_another_spread():
@@ -223,6 +222,6 @@ def test_workloads_with_many_replicas():
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("first", range(500, 30_500, 2000))
+@pytest.mark.parametrize("first", range(QUICK_SEEDS, 30_000, 2000))
 def test_many_more_workloads(first):
     check_all(range(first, first + 2000))

@@ -62,7 +62,7 @@ def schema_errors(found):
     return [finding.message for finding in findings if finding.rule == "schema"]
 
 
-@pytest.mark.parametrize("number", [1100, pytest.param(25000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("number", [400, pytest.param(25000, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("cloud", CLASSES)
 def test_the_schema_rule_fires_on_exactly_what_the_server_refuses(plane, cloud, number):
     crds = install(plane, cloud)

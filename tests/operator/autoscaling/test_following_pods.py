@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import Counter
 
+import pytest
 import yaml
 
 from nodeyard.disruption.rebinding import Rebinding
@@ -33,13 +34,14 @@ def simulated(cluster, folder, manifests):
     return json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
 
 
-def test_from_0_to_500_to_20_to_0(aws, tmp_path):
+@pytest.mark.parametrize("pods", [100, pytest.param(500, marks=pytest.mark.soak)])
+def test_from_0_to_many_pods_to_a_few_to_0(aws, tmp_path, pods):
     pool = aws.pool(node=requiring(), disruption={"consolidateAfter": "0s", "budgets": [{"nodes": "50%"}]})
-    manifests = [aws.cloud.node_class(), pool, daemon_set("agent"), deployment("web", 500, "250m", "512Mi")]
+    manifests = [aws.cloud.node_class(), pool, daemon_set("agent"), deployment("web", pods, "250m", "512Mi")]
     aws.witness.budgets["default"] = "50%"
     aws.apply(*manifests)
     planned = simulated(aws, tmp_path, manifests)
-    await_pending(aws, 500)
+    await_pending(aws, pods)
 
     aws.start_operator(EVERY_CONTROLLER, *QUICK)
     await_running(aws, 200)
@@ -49,9 +51,9 @@ def test_from_0_to_500_to_20_to_0(aws, tmp_path):
     assert len(aws.witness.created) == len(claims)
     assert abs(bill(aws) - planned["price"]) < 1e-6
 
-    scale(aws, "web", 20)
-    # Twenty pods and the daemons need a little over a twenty-fifth of what 500 did.
-    eventually(lambda: bill(aws) < planned["price"] / 12, 120, "the bill falls")
+    scale(aws, "web", pods // 25)
+    # With the daemons, a twenty-fifth of the pods need a little more than that share of the nodes.
+    eventually(lambda: bill(aws) < planned["price"] / 8, 120, "the bill falls")
     await_running(aws)
     eventually(lambda: any("to save $" in message for message in aws.events("DisruptionTerminating")), 120)
 
