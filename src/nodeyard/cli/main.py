@@ -46,7 +46,7 @@ class _Commands(click.Group):
         if cmd_name not in _SERVERS:
             # What these commands import and build lives to their end or has no cycles, so looking for garbage often
             # only takes time.
-            gc.set_threshold(100_000)
+            gc.set_threshold(100_000, 50, 100)
         command: click.Command = importlib.import_module(f"nodeyard.cli.commands.{_COMMANDS[cmd_name]}").command
         return command
 

@@ -30,6 +30,8 @@ from nodeyard.util.wording import count
 _WHOLE_NODES, _WHOLE_PODS = 100, 1500
 # A sample has about this many pods on the nodes that an edit may free, and as many again on others.
 _SAMPLE_PODS, _LEAST_SAMPLE, _MOST_SAMPLE = 400, 8, 40
+# An edit whose nodes have less than this share of the price gets the least sample.
+_SMALL_SHARE = 0.01
 # One edit may simulate this many pods, and all edits together the second number.
 _EFFORT, _TOTAL_EFFORT = 40_000, 300_000
 _MOST_EDITS = 80
@@ -129,7 +131,7 @@ class _Trials:
         nodes, pods = len(settled.outcomes), len(cluster.snapshot.pods)
         self.sample_size = min(max(_SAMPLE_PODS * nodes // max(pods, 1), _LEAST_SAMPLE), _MOST_SAMPLE)
         self.is_sampled = (nodes > _WHOLE_NODES or pods > _WHOLE_PODS) and nodes > 2 * self.sample_size
-        self.effort_left = _TOTAL_EFFORT
+        self.effort_left, self._price = _TOTAL_EFFORT, settled.price_before
         self._unedited: dict[frozenset[str], Settlement] = {}
 
     def price_of(self, nodes: Sequence[str]) -> float:
@@ -148,8 +150,10 @@ class _Trials:
     def run(self, edited: RunningCluster, affected: Sequence[str], methods: Methods) -> Trial:
         before, snapshot, scale = self._settled, edited.snapshot, 1.0
         if self.is_sampled:
-            chosen = self._spaced(affected)
-            names = frozenset([*chosen, *self._neighbours(affected)])
+            is_small = self.price_of(affected) < _SMALL_SHARE * self._price
+            size = _LEAST_SAMPLE if is_small else self.sample_size
+            chosen = self._spaced(affected, size)
+            names = frozenset([*chosen, *self._spaced(self._neighbours(affected), size)])
             scale = self.price_of(affected) / (self.price_of(chosen) or 1.0)
             if names not in self._unedited:
                 self._unedited[names] = self._settle(self._sample(self._cluster.snapshot, names), self._methods)
@@ -171,11 +175,11 @@ class _Trials:
         self.effort_left -= len(snapshot.pods) + (_EFFORT if settled.stopped else 3 * settled.evictions)
         return settled
 
-    def _spaced(self, names: Sequence[str]) -> list[str]:
+    def _spaced(self, names: Sequence[str], most: int) -> list[str]:
         """Takes nodes evenly from among the NodePools and prices."""
         outcomes = self._settled.outcomes
         ordered = sorted(names, key=lambda name: (outcomes[name].node.pool, outcomes[name].price or 0.0, name))
-        size = min(self.sample_size, len(ordered))
+        size = min(most, len(ordered))
         return [ordered[(2 * index + 1) * len(ordered) // (2 * size)] for index in range(size)]
 
     def _neighbours(self, affected: Sequence[str]) -> list[str]:
@@ -183,7 +187,7 @@ class _Trials:
         outcomes, excluded = self._settled.outcomes, set(affected)
         pools = {outcomes[name].node.pool for name in affected}
         others = [name for name in outcomes if name not in excluded]
-        return self._spaced([name for name in others if outcomes[name].node.pool in pools] or others)
+        return [name for name in others if outcomes[name].node.pool in pools] or others
 
     def _sample(self, snapshot: ClusterSnapshot, names: frozenset[str]) -> ClusterSnapshot:
         claims = {claim.name for name in names if (claim := self._settled.outcomes[name].node.claim)}
