@@ -18,13 +18,13 @@ from nodeyard.disruption.blockers import DisruptionHistory
 from nodeyard.disruption.candidates import DisruptionCandidates
 from nodeyard.disruption.commands import Command
 from nodeyard.disruption.methods import Methods
-from nodeyard.disruption.rebinding import joined
 from nodeyard.scheduling.binding import bind, bind_successors
 from nodeyard.scheduling.inputs.amounts import PODS
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.pods import ANY_NODE, PodRequirements, SchedulingPod
 from nodeyard.scheduling.inputs.rows import only_row, union
-from nodeyard.scheduling.newnodes import NewNode
+from nodeyard.scheduling.newnodes import NewNode, joined
+from nodeyard.scheduling.nominations import pods_to_nominate
 from nodeyard.scheduling.scheduler import Scheduler
 from nodeyard.state.plannedclaims import PlannedNodeClaim
 from nodeyard.state.pods import StatePod
@@ -154,17 +154,27 @@ class _Step:
         """All nodes register before the first is ready, so a spread counts their domains while they take no pods."""
         earlier = len(self._launched)
         self.launch(nodes)
+        names = list(self._launched)[earlier:]
+        if self._state.methods.nominates:
+            nominated = {pod: name for name in names for pod in pods_to_nominate(self._launched[name].pods)}
+            self._bind(waiting, nominated=nominated)
+            return
         if self._chance:
-            rows = [only_row(self._cluster.row_of[name]) for name in list(self._launched)[earlier:]]
+            rows = [only_row(self._cluster.row_of[name]) for name in names]
             self._chance.shuffle(rows)
             step = len(rows) // _MOST_ARRIVALS + 1
             for ready in range(step, len(rows), step):
                 self._bind(waiting, not_ready=union(rows[ready:]))
         self._bind(waiting)
 
-    def _bind(self, waiting: dict[SchedulingPod, StatePod], not_ready: int = 0) -> None:
+    def _bind(
+        self,
+        waiting: dict[SchedulingPod, StatePod],
+        not_ready: int = 0,
+        nominated: Mapping[SchedulingPod, str] | None = None,
+    ) -> None:
         cluster = self._cluster.taking_only(~not_ready) if not_ready else self._cluster
-        if bound := bind(cluster, list(waiting), _replicas(waiting)):
+        if bound := bind(cluster, list(waiting), _replicas(waiting), nominated=nominated):
             self._cluster = self._cluster.after(bound=bound)
             self._note(bound, waiting)
 

@@ -18,6 +18,7 @@ from nodeyard.releases.release import Release
 from nodeyard.releases.table import OWN_OPERATOR
 from nodeyard.scheduling.inputs.pods import SchedulingPod
 from nodeyard.scheduling.karpenter.launches import Launches, first_launches, launches_while_booting
+from nodeyard.scheduling.launches import launches
 from nodeyard.scheduling.scheduler import Scheduler
 
 
@@ -35,6 +36,8 @@ class Methods(Struct, frozen=True, kw_only=True):
     in_order: tuple[Method, ...]
     # This gives nodes to pods that kube-scheduler has found none for.
     provision: Callable[[Scheduler, Sequence[SchedulingPod]], Launches]
+    # This is set if it nominates those pods to their new nodes.
+    nominates: bool = False
     # This says what a simulation has against consolidating one node.
     explain: Callable[[Candidate, DisruptionCandidates], Blocker | None]
     # Pods are left alone once they have been evicted this many times for no saving.
@@ -74,11 +77,12 @@ def nodeyard_methods(thresholds: Thresholds | None = None) -> Methods:
             partial(consolidation.consolidate, thresholds=thresholds),
         ),
         provision=_by_price,
+        nominates=True,
         explain=partial(consolidation.explain, thresholds=thresholds),
         most_vain_evictions=1,
     )
 
 
 def _by_price(scheduler: Scheduler, pods: Sequence[SchedulingPod]) -> Launches:
-    schedule = scheduler.schedule(pods)
+    schedule = launches(scheduler, pods)
     return Launches(schedule.nodes, schedule.existing, schedule.unschedulable)

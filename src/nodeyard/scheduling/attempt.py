@@ -13,6 +13,7 @@ from contextlib import suppress
 from itertools import count
 
 from nodeyard.apis.labels import HOSTNAME
+from nodeyard.scheduling.binpack.gathering import Gatherer, Gathering
 from nodeyard.scheduling.binpack.merging import merged
 from nodeyard.scheduling.binpack.packing import pack
 from nodeyard.scheduling.binpack.regrouping import regrouped
@@ -180,7 +181,7 @@ class Attempt(BaseAttempt):
         with suppress(_OverCeilingError):
             self._place_all(lambda pending: placer)
 
-    def by_price(self, defer_topology: bool) -> None:
+    def by_price(self, defer_topology: bool, gathering: Gathering | None = None) -> None:
         """Places the pods by price. It raises `DeferredPlacementError` only with `defer_topology`."""
         constraints = (constraint for pending in self.pending for constraint in pending.pod_group.constraints)
         joined = {
@@ -199,7 +200,8 @@ class Attempt(BaseAttempt):
                 and (defer_topology or not next(pending.resolved_steps()).topology_keys)
             }
         )
-        self._pack_deferred()
+        gatherer = Gatherer(gathering) if gathering else None
+        self._pack_deferred(gatherer)
         self._place_rest(set())
         # Fewer or smaller nodes leave more of a limit, which may be enough for pods that it had kept out.
         placed = None
@@ -209,6 +211,9 @@ class Attempt(BaseAttempt):
             self.claims[:] = [claim for own in by_pool for claim in regrouped(merged(own), self.order)]
             if self.unplaced:
                 self._place_rest(set())
+        if gatherer:
+            for claim in self.claims:
+                gatherer.restore(claim)
 
     def _place_with_followers(self) -> None:
         """Places the pods that stranded followers need on their node, one at a time, each with the followers that fit.
@@ -245,13 +250,14 @@ class Attempt(BaseAttempt):
                 return Batch(resolved, option, pods)
         return None
 
-    def _pack_deferred(self) -> None:
+    def _pack_deferred(self, gatherer: Gatherer | None) -> None:
         """Packs each NodePool in turn. Pods that exceed its limits move to a later NodePool, in the same domains."""
         pending_of = {id(pending.pod_group): pending for pending in self.pending}
         for position, table in enumerate(self.context.tables):
             batches = [self._deferred.pop(option) for option in list(self._deferred) if option.table is table]
             if not batches:
                 continue
+            batches = gatherer.gathered(batches) if gatherer else batches
             pack(table, batches, self.claims, self.remaining)
             later = self.context.tables[position + 1 :]
             for resolved, old, pods in batches:

@@ -13,6 +13,7 @@ Read `inputs/cluster.py` next.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -52,15 +53,19 @@ def bind(
     replicas: Collection[SchedulingPod] = (),
     *,
     seed: int | None = None,
+    nominated: Mapping[SchedulingPod, str] | None = None,
 ) -> dict[str, list[SchedulingPod]]:
     """Returns the pods that each node gets, by its name. The pods are tried in order, and those left are tried again.
 
     `replicas` has the pods of ReplicaSets and StatefulSets, which are spread by default. `seed` decides what
-    kube-scheduler leaves to chance.
+    kube-scheduler leaves to chance. A pod that is `nominated` tries that node first, and its room there is kept from
+    the others until it has been tried.
     """
     if not (pods and cluster.taking_pods):
         return {}
     binder = _Binder(cluster, pods, replicas, seed)
+    for pod, name in (nominated or {}).items():
+        binder.nominate(pod, cluster.row_of[name])
     binder.bind_all(pods)
     return binder.bound
 
@@ -158,6 +163,9 @@ class _Binder:
                 self._weighted_terms.add(mark, (mark.selector,))
         self._terms_for: dict[tuple[str, int], list[WeightedTerm]] = {}
         self._free: dict[str, _Array] = {}
+        # These are the rows of the nominated pods that have not been tried, and the room that is kept for them.
+        self._nominated: dict[SchedulingPod, int] = {}
+        self._kept: dict[str, _Array] = defaultdict(lambda: np.zeros(cluster.size, dtype=np.int64))
         self._domains: dict[str, _Domains] = {}
         self._counts: dict[_Counted, _Counts] = {}
         self._of_subject: dict[Subject, list[_Counts]] = {}
@@ -173,20 +181,34 @@ class _Binder:
         # These are the groups that found no node since a pod last came or went.
         self._rejected: set[int] = set()
 
+    def nominate(self, pod: SchedulingPod, row: int) -> None:
+        self._nominated[pod] = row
+        self._keep_room(pod, row, 1)
+
+    def _keep_room(self, pod: SchedulingPod, row: int, change: int) -> None:
+        for resource, amount in _needs(self._group_of[pod]):
+            self._kept[resource][row] += change * amount
+        self._rejected.clear()
+
     def bind_all(self, waiting: Sequence[SchedulingPod]) -> None:
         while len(left := [pod for pod in waiting if not self.bind(pod)]) < len(waiting):
             waiting = left
 
     def bind(self, pod: SchedulingPod) -> bool:
         """Returns False if no node takes the pod."""
-        group = self._group_of[pod]
+        group, nominated = self._group_of[pod], self._nominated.pop(pod, None)
+        if nominated is not None:
+            self._keep_room(pod, nominated, -1)
         if group.unschedulable_reason or id(group) in self._rejected:
             return False
         rows = self._feasible(group)
         if not rows.size:
             self._rejected.add(id(group))
             return False
-        row = int(rows[0]) if rows.size == 1 else self._best(pod, group, rows)
+        if nominated is not None and nominated in rows:
+            row = nominated
+        else:
+            row = int(rows[0]) if rows.size == 1 else self._best(pod, group, rows)
         for resource, amount in _needs(group):
             self._free_of(resource)[row] -= amount
         self.count(pod, row, 1)
@@ -253,7 +275,7 @@ class _Binder:
             self._suited[id(group)] = cluster.taking_pods & tolerated & self._matching(group)
         passing = self._flags(self._suited[id(group)])
         for resource, amount in _needs(group):
-            passing = passing & (self._free_of(resource) >= amount)
+            passing = passing & (self._free_of(resource) >= amount + (self._kept[resource] if self._nominated else 0))
         rows = np.flatnonzero(passing)[::-1]
         for constraint in group.constraints:
             if constraint.required and rows.size:

@@ -2,8 +2,11 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import count
+
+from msgspec.structs import replace
 
 from nodeyard.apis.labels import HOSTNAME
 from nodeyard.apis.requirements import Requirements
@@ -98,6 +101,20 @@ class NewNode:
 
     def __repr__(self) -> str:
         return f"NewNode({self.pool}, {self.instance_type.name}, {self.zone}, {len(self.pods)} pods)"
+
+
+def rank_of(nodes: Iterable[NewNode]) -> float:
+    return sum(node.offering.rank or 0 for node in nodes)
+
+
+def joined(nodes: Sequence[NewNode], taken: Collection[str], last_number: int) -> list[ExistingNode]:
+    """Returns the nodes once they are ready and before they have pods, under names that are not taken."""
+    numbers, found = count(last_number + 1), []
+    for node in nodes:
+        names = (f"{node.pool}-new-{number}" for number in numbers)
+        name = next(name for name in names if name not in taken)
+        found.append(replace(node.as_existing(name), pods=(), initialized=True))
+    return found
 
 
 def finish(

@@ -18,6 +18,7 @@ from nodeyard.model.plan import PoolPlan
 from nodeyard.model.settings import CommonSettings
 from nodeyard.scheduling.attempt import Attempt, BaseAttempt, DeferredPlacementError
 from nodeyard.scheduling.binpack.bound import lower_bound
+from nodeyard.scheduling.binpack.gathering import Gathering
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
 from nodeyard.scheduling.inputs.pods import SchedulingPod
 from nodeyard.scheduling.inputs.rows import each, has_row, only_row, union
@@ -133,6 +134,18 @@ class Scheduler:
         if followers := done.stranded_followers():
             leading = [group._replace(followers=followers.get(group.pod_requirements, ())) for group in pod_groups]
             done = min(done, _by_price(context, leading), key=lambda attempt: attempt.unplaced)
+        return Schedule(done, blocked)
+
+    def on_fewer_nodes(
+        self, pods: Iterable[SchedulingPod], without: Collection[str], surcharge: float, gathering: Gathering | None
+    ) -> Schedule | None:
+        """Packs by price as if each node cost `surcharge` more. Returns None if a limit is in the way."""
+        context, pod_groups, blocked = self._prepare(pods, without)
+        context = context._replace(tables=[table.with_surcharge(surcharge) for table in context.tables])
+        try:
+            done = _settle(context, pod_groups, lambda each: each.by_price(defer_topology=True, gathering=gathering))
+        except DeferredPlacementError:
+            return None
         return Schedule(done, blocked)
 
     def first_fit(self, pods: Iterable[SchedulingPod], without: Collection[str] = ()) -> Schedule:

@@ -1,7 +1,7 @@
 """Decides which NodeClaims to create for pending pods, and why the rest get none.
 
 Only pods that kube-scheduler has rejected, and the pods of deleted nodes, are provisioned for. They go through the same
-scheduler as in `simulate`, so the two agree. Read `state.schedulingstate` next for which nodes count as having room.
+scheduler as in `simulate`. Read `state.schedulingstate` next for which nodes count as having room.
 """
 
 from collections.abc import Collection, Mapping
@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from msgspec import Struct
 
 from nodeyard.apis.labels import NODEPOOL
+from nodeyard.scheduling.launches import launches
 from nodeyard.state.plannedclaims import PlannedNodeClaim
 from nodeyard.state.podbackoff import PodBackoffs
 from nodeyard.state.pods import StatePod
@@ -25,10 +26,15 @@ class Provision(Struct, frozen=True):
 
 
 def provision(
-    snapshot: ClusterSnapshot, backoffs: PodBackoffs | None = None, binding: Collection[str] = ()
+    snapshot: ClusterSnapshot,
+    backoffs: PodBackoffs | None = None,
+    binding: Collection[str] = (),
+    *,
+    by_nomination: bool = True,
 ) -> Provision:
     """`binding` has the UIDs of pods that kube-scheduler is about to try, which are left to it.
 
+    With `by_nomination`, the pods will be nominated to their nodes, which are chosen so that this works.
     The pods of a node that is only marked are left to its disruption command, which may yet be rolled back.
     """
     scheduling = SchedulingState(snapshot)
@@ -48,7 +54,11 @@ def provision(
     if not pods:
         return Provision(unschedulable=backing_off)
     scheduler = scheduling.scheduler(scheduling.cluster(scheduling.nodes.values()))
-    schedule = scheduler.schedule([pod.for_scheduler() for pod in pods.values()], without=deleted)
+    queue = {pod.for_scheduler(): pod for pod in pods.values()}
+    if by_nomination:
+        schedule = launches(scheduler, list(queue), {key for key, pod in queue.items() if pod.is_replica}, deleted)
+    else:
+        schedule = scheduler.schedule(queue, deleted)
     return Provision(
         scheduling.planned_claims(schedule.nodes, pods, deleted),
         {name: tuple(pods[pod.key] for pod in placed) for name, placed in schedule.existing.items()},

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from functools import partial
 from itertools import islice
 
 from nodeyard.apis.nodeclaim import NodeClaim
@@ -36,6 +37,9 @@ class Provisioner:
         self._binding = self._releaser.binding if self._releaser else set()
         if self._releaser:
             self._releaser.when_tried = self._pods_tried
+        options = context.options
+        nominates = bool(self._releaser and options.cordon_seconds) and not options.steer_pods
+        self._decide = partial(provision, by_nomination=nominates)
         # These are the times of the open batch's first and latest triggers.
         self._batch: tuple[float, float] | None = None
         self._queue = context.runtime.controller("provisioner", self._reconcile, backoff=(1, 10)).queue
@@ -95,7 +99,7 @@ class Provisioner:
         context = self._context
         self._depth.set(len(self._pending[_PENDING]))
         with self._seconds.time():
-            decided = await in_thread(provision, snapshot, self._backoffs, frozenset(self._binding))
+            decided = await in_thread(self._decide, snapshot, self._backoffs, frozenset(self._binding))
         self._depth.set(0)
         self._report(decided)
         # A NodePool whose NodeClaims keep ending without an instance pauses for a moment.

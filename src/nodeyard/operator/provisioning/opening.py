@@ -13,11 +13,11 @@ import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
-from nodeyard.apis.labels import HOSTNAME
 from nodeyard.kube.errors import ClusterError, Rejected
 from nodeyard.kube.resources import PODS
 from nodeyard.operator.context import ControllerContext
 from nodeyard.operator.provisioning.cordons import open_node, reservation
+from nodeyard.scheduling.nominations import pods_to_nominate
 from nodeyard.state.pods import StatePod
 from nodeyard.util.wording import count
 
@@ -46,6 +46,7 @@ class Opening:
         """`planned` has each Node's pods by its name. The first are opened first, and so lose the fewest pods."""
         self._context, self._clock, self._nodes = context, context.clock, list(planned)
         self._planned = [(pod, node) for node, pods in planned.items() for pod in pods]
+        self._to_nominate = {pod.uid for pods in planned.values() for pod in pods_to_nominate(pods)}
         # These count each pod's nominations, and name the pods that have their toleration, by UID.
         self._nominations: Counter[str] = Counter()
         self._tolerating: set[str] = set()
@@ -87,7 +88,7 @@ class Opening:
         missing = [
             (pod, node)
             for pod, node in self._pending()
-            if not pod.nominated_node and self._nominations[pod.uid] < most and _can_be_nominated(pod)
+            if not pod.nominated_node and self._nominations[pod.uid] < most and pod.uid in self._to_nominate
         ]
         self._nominations.update(pod.uid for pod, _ in missing)
         if self._can_nominate and missing:
@@ -137,9 +138,3 @@ async def _errors_of(writes: Iterable[Awaitable[None]]) -> list[ClusterError]:
         if not isinstance(error, ClusterError):
             raise error
     return [error for error in errors if isinstance(error, ClusterError)]
-
-
-def _can_be_nominated(pod: StatePod) -> bool:
-    """A pod that must spread over zones cannot be: the others that are nominated to its node count against its skew."""
-    constraints = pod.requirements.constraints
-    return not any(each.kind == "spread" and each.required and each.key != HOSTNAME for each in constraints)

@@ -139,6 +139,12 @@ class OfferingTable(Table):
             vars(other).pop(cached, None)
         return other
 
+    def with_surcharge(self, surcharge: float) -> "OfferingTable":
+        """Returns the table in which each node costs this much more, so that fewer and larger ones are chosen."""
+        other = copy.copy(self)
+        other.offerings, other.once_booted = [row._replace(cost=row.cost + surcharge) for row in self.offerings], other
+        return other
+
     def label(self, row: int, key: str) -> str | None:
         instance_type, offering, chosen, _ = self.offerings[row]
         for labels in (offering.labels, instance_type.labels, chosen, self.fixed_labels):
