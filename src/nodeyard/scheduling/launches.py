@@ -17,9 +17,11 @@ from nodeyard.scheduling.nominations import pods_to_nominate, required_spreads
 from nodeyard.scheduling.scheduler import Schedule, Scheduler
 
 # These are tried in order. With None the pods are not gathered, and only the nodes are fewer.
-_GATHERINGS = (Gathering(0, 0), Gathering(1, 0), Gathering(0, 0.02), Gathering(2, 0), None, Gathering(2, 0.02))
+_GATHERINGS = (Gathering(0, 0), Gathering(1, 0), Gathering(0, 0.02), Gathering(2, 0), None)
+# The packer is a heuristic, so the best of them is tried again with these multiples of what a node counts as.
+_VARIATIONS = (0.8, 0.5, 1.3, 0.3)
 # A large batch gets fewer of them, and fewer runs of the model, so that about this many pods are packed or bound.
-_PODS_PACKED, _PODS_BOUND, _MOST_RUNS = 4000, 2000, 4
+_PODS_PACKED, _PODS_BOUND, _MOST_RUNS = 6000, 2000, 4
 # Each node counts as this share of the cheapest packing's price, or of its mean node's if that is less. Small nodes
 # save next to nothing, and are the first that consolidation removes.
 _NODE_OF_PRICE, _NODE_OF_MEAN = 0.003, 0.05
@@ -37,20 +39,11 @@ def launches(
 ) -> Schedule:
     """`pods` are in the order of their creation. `replicas` and `without` are as for `bind` and `schedule`."""
     cheapest = scheduler.schedule(pods, without)
-    best = cheapest
-    must_spread = any(required_spreads(pod.requirements) for node in cheapest.nodes for pod in node.pods)
-    if must_spread and len(cheapest.nodes) > 1 and _is_priced(cheapest):
-        estimate = _Estimate(scheduler, cheapest, replicas, without)
-        least, enough = estimate.once_bound(cheapest), estimate.planned(cheapest.nodes) * (1 + _NEAR_ENOUGH)
-        for gathering in _GATHERINGS[: max(_PODS_PACKED // len(pods), 1)]:
-            if least <= enough:
-                break
-            other = scheduler.on_fewer_nodes(pods, without, estimate.of_a_node, gathering)
-            is_comparable = other and _is_priced(other) and len(other.order) >= len(cheapest.order)
-            if other and is_comparable and (price := estimate.once_bound(other, least)) < least:
-                best, least = other, price
-    if must_spread:
-        best.nodes = tuple(_in_turn(best, pods))
+    if not any(required_spreads(pod.requirements) for node in cheapest.nodes for pod in node.pods):
+        return cheapest
+    has_choice = len(cheapest.nodes) > 1 and _is_priced(cheapest)
+    best = _Search(scheduler, cheapest, pods, replicas, without).best() if has_choice else cheapest
+    best.nodes = tuple(_in_turn(best, pods))
     return best
 
 
@@ -73,20 +66,40 @@ def _in_turn(schedule: Schedule, queue: Sequence[SchedulingPod]) -> Iterator[New
     return (node.holding(tuple(swapped[pod] for pod in node.pods)) for node in schedule.nodes)
 
 
-class _Estimate:
-    """Prices packings of the same pods so that they can be compared."""
-
+class _Search:
     def __init__(
-        self, scheduler: Scheduler, cheapest: Schedule, replicas: Collection[SchedulingPod], without: Collection[str]
+        self,
+        scheduler: Scheduler,
+        cheapest: Schedule,
+        pods: Sequence[SchedulingPod],
+        replicas: Collection[SchedulingPod],
+        without: Collection[str],
     ) -> None:
-        self._scheduler, self._replicas, self._without = scheduler, replicas, without
-        self._price, self._pods = rank_of(cheapest.nodes), len(cheapest.order)
-        self.of_a_node = self._price * min(_NODE_OF_PRICE, _NODE_OF_MEAN / len(cheapest.nodes))
+        self._scheduler, self._cheapest = scheduler, cheapest
+        self._pods, self._replicas, self._without = pods, replicas, without
+        self._price = rank_of(cheapest.nodes)
+        self._of_a_node = self._price * min(_NODE_OF_PRICE, _NODE_OF_MEAN / len(cheapest.nodes))
 
-    def planned(self, nodes: Sequence[NewNode]) -> float:
-        return rank_of(nodes) + self.of_a_node * len(nodes)
+    def best(self) -> Schedule:
+        best, least = self._cheapest, self._once_bound(self._cheapest)
+        enough, best_gathering = self._planned(best.nodes) * (1 + _NEAR_ENOUGH), None
+        for number in range(min(max(_PODS_PACKED // len(self._pods), 1), len(_GATHERINGS) + len(_VARIATIONS))):
+            if least <= enough:
+                break
+            again = number - len(_GATHERINGS)
+            gathering, factor = (_GATHERINGS[number], 1) if again < 0 else (best_gathering, _VARIATIONS[again])
+            other = self._scheduler.on_fewer_nodes(self._pods, self._without, factor * self._of_a_node, gathering)
+            if other and self._is_comparable(other) and (price := self._once_bound(other, least)) < least:
+                best, least, best_gathering = other, price, gathering
+        return best
 
-    def once_bound(self, schedule: Schedule, ceiling: float = math.inf) -> float:
+    def _is_comparable(self, other: Schedule) -> bool:
+        return _is_priced(other) and set(other.unschedulable_pods) <= set(self._cheapest.unschedulable_pods)
+
+    def _planned(self, nodes: Sequence[NewNode]) -> float:
+        return rank_of(nodes) + self._of_a_node * len(nodes)
+
+    def _once_bound(self, schedule: Schedule, ceiling: float = math.inf) -> float:
         """Adds the mean price of the nodes for the pods that are left over. It stops adding at `ceiling`."""
         before = self._scheduler.cluster
         new = joined(schedule.nodes, before.row_of, before.size)
@@ -94,7 +107,7 @@ class _Estimate:
         pods = [pod for node in schedule.nodes for pod in node.pods]
         named = zip(schedule.nodes, new, strict=True)
         nominated = {pod: each.name for node, each in named for pod in pods_to_nominate(node.pods)}
-        price, runs = self.planned(schedule.nodes), min(max(_PODS_BOUND // self._pods, 1), _MOST_RUNS)
+        price, runs = self._planned(schedule.nodes), min(max(_PODS_BOUND // len(pods), 1), _MOST_RUNS)
         for seed in range(runs):
             if price >= ceiling:
                 break
@@ -102,6 +115,6 @@ class _Estimate:
             placed = {pod for own in bound.values() for pod in own}
             if left := [pod for pod in pods if pod not in placed]:
                 further = self._scheduler.among(cluster.after(bound=bound)).first_fit(left)
-                waiting = _SECOND_LAUNCH + len(further.unschedulable_pods) / self._pods
-                price += (self.planned(further.nodes) + waiting * self._price) / runs
+                waiting = _SECOND_LAUNCH + len(further.unschedulable_pods) / len(pods)
+                price += (self._planned(further.nodes) + waiting * self._price) / runs
         return price

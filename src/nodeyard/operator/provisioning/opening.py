@@ -44,9 +44,12 @@ def still_pending(context: ControllerContext, planned: StatePod) -> StatePod | N
 class Opening:
     def __init__(self, context: ControllerContext, planned: Mapping[str, Sequence[StatePod]]) -> None:
         """`planned` has each Node's pods by its name. The first are opened first, and so lose the fewest pods."""
-        self._context, self._clock, self._nodes = context, context.clock, list(planned)
+        self._context, self._clock = context, context.clock
         self._planned = [(pod, node) for node, pods in planned.items() for pod in pods]
         self._to_nominate = {pod.uid for pods in planned.values() for pod in pods_to_nominate(pods)}
+        # A pod that is tried before its own node has opened takes any room that is not kept, so such room opens last.
+        shared = dict.fromkeys(node for pod, node in self._planned if pod.uid not in self._to_nominate)
+        self._stages = [node for node in planned if node not in shared], list(shared)
         # These count each pod's nominations, and name the pods that have their toleration, by UID.
         self._nominations: Counter[str] = Counter()
         self._tolerating: set[str] = set()
@@ -57,7 +60,7 @@ class Opening:
         is_steered = self._context.options.steer_pods and await self._add_tolerations(deadline)
         while not is_steered and await self._nominate(deadline):
             await self._clock.sleep(_STANDING_SECONDS)
-        log.info("opening %s for %s", count(len(self._nodes), "node"), count(len(self._pending()), "pod"))
+        log.info("opening %s for %s", count(sum(map(len, self._stages)), "node"), count(len(self._pending()), "pod"))
         await self._await_binding(is_steered)
         # A nomination that has not worked would only keep its room from the other pods.
         await _errors_of(self._set_nomination(pod, None) for pod, node in self._pending() if pod.nominated_node == node)
@@ -70,7 +73,8 @@ class Opening:
         left, active_at = None, 0.0
         while True:
             # A node whose patch has failed is tried again.
-            await _errors_of(open_node(self._context, name, reserved=is_steered) for name in self._nodes)
+            for nodes in self._stages:
+                await _errors_of(open_node(self._context, name, reserved=is_steered) for name in nodes)
             most = _MOST_NOMINATIONS + _MOST_NOMINATIONS_ONCE_OPEN
             were_cleared = not is_steered and await self._nominate(deadline, most)
             before, left, now = left, len(self._pending()), self._clock.monotonic()
