@@ -102,3 +102,17 @@ def test_a_changed_index_answers_as_a_new_one_does_and_the_old_one_as_before(see
 
 def in_pool(metadata):
     return metadata | {"labels": metadata["labels"] | {"karpenter.sh/nodepool": "default"}}
+
+
+def test_a_nominated_pod_takes_its_node_and_its_room_is_kept_until_then():
+    objects = [kit.node("a"), kit.node("b", "3"), kit.pod("small", "2"), kit.pod("large", "4")]
+    cluster, (small, large) = kit.cluster_of(objects), kit.pending(objects)
+    assert bind(cluster, [small, large]) == {"a": [small]}
+    assert bind(cluster, [small, large], nominated={large: "a"}) == {"b": [small], "a": [large]}
+    assert bind(cluster, [small], nominated={small: "b"}) == {"b": [small]}
+
+
+def test_a_pod_that_its_nominated_node_refuses_goes_elsewhere_and_gives_up_that_room():
+    objects = [kit.node("a"), kit.node("b", zone="b"), kit.pod("held", "4", nodeSelector={ZONE: "b"}), kit.pod(cpu="4")]
+    cluster, (held, other) = kit.cluster_of(objects), kit.pending(objects)
+    assert bind(cluster, [held, other], nominated={held: "a"}) == {"b": [held], "a": [other]}

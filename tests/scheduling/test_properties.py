@@ -174,10 +174,8 @@ def rank(schedule):
     return len(schedule.unschedulable_pods), any(node.price is None for node in schedule.nodes)
 
 
-def check(seed, most_replicas=6):
-    case = scenario(seed, most_replicas)
-    scheduler, pods = kit.scheduler_of(case.objects, case.pools, **case.settings), kit.pending(case.objects)
-    schedule, plans = scheduler.schedule(pods), {plan.name: plan for plan in case.pools}
+def assert_valid(case, pods, schedule, seed):
+    plans = {plan.name: plan for plan in case.pools}
     placed = [pod for group in (*schedule.existing.values(), *(node.pods for node in schedule.nodes)) for pod in group]
     assert Counter([*placed, *(entry.pod for entry in schedule.unschedulable)]) == Counter(pods)
     assert Counter(schedule.order) == Counter(placed)
@@ -185,12 +183,19 @@ def check(seed, most_replicas=6):
     result = outcome(case, schedule)
     assert_admitted(result)
     assert_within_the_pools(case, schedule)
-    assert_unschedulable_for_cause(case, schedule, result)
-    assert_nothing_else_fits(case, schedule, result)
     # A shortage may turn each node into any instance that its NodeClaim allows.
     choose = random.Random(seed).choice
     assert_admitted(outcome(case, schedule, launch=lambda node: choose(list(instances(plans[node.pool], node)))[:2]))
+    return result
 
+
+def check(seed, most_replicas=6):
+    case = scenario(seed, most_replicas)
+    scheduler, pods = kit.scheduler_of(case.objects, case.pools, **case.settings), kit.pending(case.objects)
+    schedule = scheduler.schedule(pods)
+    result = assert_valid(case, pods, schedule, seed)
+    assert_unschedulable_for_cause(case, schedule, result)
+    assert_nothing_else_fits(case, schedule, result)
     assert schedule.lower_bound <= schedule.price
     if seed % 4 == 0:
         baseline = scheduler.first_fit(pods)

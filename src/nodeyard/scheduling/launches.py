@@ -6,7 +6,7 @@ the least, together with the further nodes that it would need, wins. Read `binpa
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from random import Random
 
 from nodeyard.scheduling.binding import bind
@@ -43,16 +43,15 @@ def launches(
         return cheapest
     has_choice = len(cheapest.nodes) > 1 and _is_priced(cheapest)
     best = _Search(scheduler, cheapest, pods, replicas, without).best() if has_choice else cheapest
-    best.nodes = tuple(_in_turn(best, pods))
-    return best
+    return best.with_swapped(_in_turn(best, pods))
 
 
 def _is_priced(schedule: Schedule) -> bool:
     return all(node.offering.rank is not None for node in schedule.nodes)
 
 
-def _in_turn(schedule: Schedule, queue: Sequence[SchedulingPod]) -> Iterator[NewNode]:
-    """Swaps replicas, so that each is planned for a zone that its spread allows when kube-scheduler comes to it."""
+def _in_turn(schedule: Schedule, queue: Sequence[SchedulingPod]) -> dict[SchedulingPod, SchedulingPod]:
+    """Returns the replica to take each one's place, so that its zone is allowed when kube-scheduler comes to it."""
 
     def kind(pod: SchedulingPod) -> object:
         return pod.requirements, pod.namespace, id(pod.labels), pod.volumes
@@ -62,8 +61,7 @@ def _in_turn(schedule: Schedule, queue: Sequence[SchedulingPod]) -> Iterator[New
     for pod in reversed(queue):
         if pod in on_new_nodes:
             waiting.setdefault(kind(pod), []).append(pod)
-    swapped = {pod: waiting[kind(pod)].pop() for pod in schedule.order if pod in on_new_nodes}
-    return (node.holding(tuple(swapped[pod] for pod in node.pods)) for node in schedule.nodes)
+    return {pod: waiting[kind(pod)].pop() for pod in schedule.order if pod in on_new_nodes}
 
 
 class _Search:

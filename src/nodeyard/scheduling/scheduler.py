@@ -58,6 +58,13 @@ class Schedule:
         unplaced = set(self.unschedulable_pods)
         return tuple(pod for pod in dict.fromkeys(reversed(self._attempt.order)) if pod not in unplaced)[::-1]
 
+    def with_swapped(self, alike: Mapping[SchedulingPod, SchedulingPod]) -> "Schedule":
+        """Returns the schedule in which each pod of a new node has given its place to one that is like it."""
+        other = copy.copy(self)
+        other.nodes = tuple(node.holding(tuple(alike[pod] for pod in node.pods)) for node in self.nodes)
+        other.order = tuple(alike.get(pod, pod) for pod in self.order)
+        return other
+
     @cached_property
     def lower_bound(self) -> float:
         """No scheduler can place the same pods for less, leaving aside those on new nodes that have no price."""

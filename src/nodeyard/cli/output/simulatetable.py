@@ -152,6 +152,11 @@ def _summary(simulation: Simulation) -> Iterator[str]:
     if simulation.nodes and simulation.price is not None:
         legend = f"; {ESTIMATE_LEGEND}" if simulation.nodeyard.estimated or simulation.karpenter.estimated else ""
         yield f"PRICE is the instances' list price for an hour. COST and A MONTH are for the whole nodes{legend}.\n"
+    if simulation.pods_not_nominated and not simulation.nodeyard.settled:
+        yield (
+            f"{count(simulation.pods_not_nominated, 'pod')} must spread over zones and may not bind as nodeyard plans, "
+            "so its operator may launch other nodes.\nThose usually cost a few percent more. --settle simulates them.\n"
+        )
     if simulation.existing:
         pods = sum(map(len, simulation.existing.values()))
         yield f"{count(pods, 'pod')} on {count(len(simulation.existing), 'existing node')}, at no added price.\n"

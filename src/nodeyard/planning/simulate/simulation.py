@@ -25,6 +25,7 @@ from nodeyard.planning.simulate.workloads.unmodelled import unmodelled
 from nodeyard.rules.simulate import NOT_MODELLED, PRICE_UNKNOWN
 from nodeyard.scheduling.karpenter.launches import Launches, first_launches, later_launches
 from nodeyard.scheduling.newnodes import NewNode
+from nodeyard.scheduling.nominations import pods_to_nominate
 from nodeyard.scheduling.reasons import SchedulingError
 from nodeyard.scheduling.scheduler import Schedule, Scheduler
 from nodeyard.util.quantity import Resources
@@ -107,6 +108,8 @@ class Simulation(Struct, frozen=True, kw_only=True):
     karpenter_later: Outcome | None
     # These sentences say why Karpenter's price is much higher than nodeyard's, if it is.
     causes: tuple[str, ...]
+    # nodeyard's operator could not nominate this many pods to their planned nodes, and so may launch other nodes.
+    pods_not_nominated: int = 0
     # This is a NodePool edit that saves under Karpenter, if one was asked for and found.
     edit: SuggestedEdit | None = None
     # Under `minimum` and `maximum`, this is what is launched with every autoscaled workload at that bound.
@@ -169,6 +172,7 @@ def simulate(planner: Planner, scheduler: SchedulerName = "nodeyard", settle: bo
         karpenter=karpenter,
         karpenter_later=_outcome(last, static) if last and len(last.unschedulable) < len(first.unschedulable) else None,
         causes=tuple(causes(last or first, ours)) if differs_much(last or first, ours) else (),
+        pods_not_nominated=sum(len(node.pods) - len(pods_to_nominate(node.pods)) for node in ours.nodes),
         unpriced_types=len(
             {
                 instance_type.name

@@ -49,11 +49,14 @@ class PatternProgram(LinearProgram):
 
     def __init__(self, problem: Problem, most: Integers, surcharge: Floats) -> None:
         super().__init__(problem, surcharge)
-        self._most = most
-        self._search = PatternSearch(problem, most, surcharge)
+        self._most, self._pairs = most, self._pairs_of_items()
+        self._search = PatternSearch(problem, most, surcharge, self._pairs)
         self._patterns = Patterns(np.zeros(0, dtype=np.int64), np.zeros((0, MOST_PODS), dtype=np.int64))
         self._pattern_columns = np.zeros(0, dtype=np.int64)
         self.converge()
+
+    def _pairs_of_items(self) -> Integers:
+        return np.column_stack(np.triu_indices(self._items))
 
     def search(self, most_rounds: int = _MOST_ROUNDS) -> Round:
         """Adds patterns until they stop lowering the cost."""
@@ -108,7 +111,7 @@ class PatternProgram(LinearProgram):
     def _keep_only(self, pods: Integers) -> None:
         """Reduces the problem to these pods, and closes the patterns that need more."""
         self._problem = self._problem._replace(pods=pods)
-        self._search = PatternSearch(self._problem, self._most, self._surcharge)
+        self._search = PatternSearch(self._problem, self._most, self._surcharge, self._pairs)
         for item, number in enumerate(pods.tolist()):
             self._highs.changeRowBounds(item, number, np.inf)
         items = self._patterns.items
@@ -127,6 +130,11 @@ class JointPatternProgram(PatternProgram):
     # A round improves few of so many items' patterns.
     _least_gain = _LEAST_GAIN / 10
     _has_searched = False
+
+    def _pairs_of_items(self) -> Integers:
+        """These are the items of many zones, so most pairs cannot share a node."""
+        allowed = self._problem.allowed.astype(np.float32)
+        return np.argwhere(np.triu(allowed @ allowed.T))
 
     def search(self, most_rounds: int = _MOST_ROUNDS) -> Round:
         solved = super().search(most_rounds)

@@ -15,7 +15,6 @@ MOST_PODS = 32
 # Each round uses this many new patterns, copies of those in use, pairs to end them with, and steps.
 _FRESH, _VARIED, _PAIRS, _STEPS = 150, 350, 1000, 3
 _NEW_COLUMNS = 200
-_MOST_ITEMS_OF_A_PART = 200
 _WORTH_ADDING = 1.0005
 
 
@@ -40,20 +39,19 @@ def running_counts(items: Integers) -> Integers:
 
 
 class PatternSearch:
-    """Searches for patterns. Arrays that are indexed by item have one more entry, for an empty place."""
+    """Searches for patterns. Arrays that are indexed by item have one more entry, for an empty place.
 
-    def __init__(self, problem: Problem, most: Integers, surcharge: Floats) -> None:
+    `pairs` has the pairs of items that a pattern may end with.
+    """
+
+    def __init__(self, problem: Problem, most: Integers, surcharge: Floats, pairs: Integers) -> None:
         self._problem, self._surcharge = problem, surcharge
         self._empty = len(most)
         self._need = np.vstack([problem.need, np.zeros(problem.need.shape[1])])
         self._allowed = np.vstack([problem.allowed, np.ones(len(problem.cost), dtype=bool)])
         self._most = np.append(np.minimum(most, problem.pods), MOST_PODS)
         self._random = np.random.default_rng(0)
-        self._pairs = np.column_stack(np.triu_indices(self._empty))
-        if self._empty > _MOST_ITEMS_OF_A_PART:
-            # These are the items of many zones, so most pairs cannot share a node.
-            allowed = problem.allowed.astype(np.float32)
-            self._pairs = np.argwhere(np.triu(allowed @ allowed.T))
+        self._pairs = pairs
 
     def better(self, solved: Round, in_use: Patterns) -> Patterns:
         """Returns patterns that are worth more than they cost, each with its items sorted."""
