@@ -7,7 +7,6 @@ from tests.rig.cluster.autoscaling import (
     LONG_LEASE,
     QUICK,
     TYPE,
-    ZONE,
     await_pending,
     await_running,
     daemon_set,
@@ -17,6 +16,7 @@ from tests.rig.cluster.autoscaling import (
 from tests.rig.cluster.cluster import cluster_on, condition
 from tests.rig.kubernetes.processes import eventually
 from tests.rig.kubernetes.runtime import SkippingClock
+from tests.scheduling.kit import spread
 
 FLAGS = "--controllers=nodeclasses,nodeclaims,provisioning", *QUICK, LONG_LEASE
 
@@ -52,7 +52,8 @@ def closed(cluster):
 
 
 def test_nodes_wait_for_their_batch_while_daemon_sets_start_and_then_take_their_own_pods(aws):
-    large_nodes_join_first(aws)
+    # Each of these has a node to itself, and so can be nominated despite its spread.
+    large_nodes_join_first(aws, topologySpreadConstraints=[spread("small")])
     aws.start_operator(*FLAGS)
     await_waiting(aws)
     eventually(lambda: placed(aws, "agent") == ["m5.xlarge"] * 2)
@@ -70,10 +71,7 @@ def test_nodes_wait_for_their_batch_while_daemon_sets_start_and_then_take_their_
 
 
 def test_steering_holds_the_plan_for_pods_that_must_spread(aws):
-    spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
-    large_nodes_join_first(
-        aws, topologySpreadConstraints=[spread | {"labelSelector": {"matchLabels": {"app": "small"}}}]
-    )
+    large_nodes_join_first(aws, topologySpreadConstraints=[spread("small")])
     aws.start_operator(*FLAGS, "--steer-pods")
     await_waiting(aws)
     aws.kubelets.joins = lambda _: True

@@ -153,10 +153,8 @@ def _summary(simulation: Simulation) -> Iterator[str]:
         legend = f"; {ESTIMATE_LEGEND}" if simulation.nodeyard.estimated or simulation.karpenter.estimated else ""
         yield f"PRICE is the instances' list price for an hour. COST and A MONTH are for the whole nodes{legend}.\n"
     if simulation.pods_not_nominated and not simulation.nodeyard.settled:
-        yield (
-            f"{count(simulation.pods_not_nominated, 'pod')} must spread over zones and may not bind as nodeyard plans, "
-            "so its operator may launch other nodes.\nThose usually cost a few percent more. --settle simulates them.\n"
-        )
+        pods_text = count(simulation.pods_not_nominated, "pod")
+        yield f"{pods_text} must spread over zones, so the operator may launch other nodes. --settle shows which.\n"
     if simulation.existing:
         pods = sum(map(len, simulation.existing.values()))
         yield f"{count(pods, 'pod')} on {count(len(simulation.existing), 'existing node')}, at no added price.\n"
