@@ -1,25 +1,20 @@
 """An asynchronous client that speaks plain JSON and sends every write through a guard.
 
-lightkube supplies the credentials and TLS. The requests are made here, because its own verbs offer no preconditions
-on a delete and no bookmarks or time limit on a watch.
+The requests are made here, because lightkube's verbs offer no preconditions on a delete and no bookmarks or time limit
+on a watch. Read `connection` next.
 """
 
 import asyncio
-import json
-import ssl
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import AsyncGenerator
 from typing import Any, Self
 from urllib.parse import urlencode
 
-import httpx2
 import msgspec
-from lightkube import ConfigError, SingleConfig
-from lightkube.config import client_adapter
+from aiohttp import ClientResponse
+from lightkube import SingleConfig
 
 from nodeyard.apis.unstructured import Json, key_of, split_key
-from nodeyard.kube.config import KubeconfigCluster
+from nodeyard.kube.connection import Connection
 from nodeyard.kube.errors import ClusterError, NotFound, rejection
 from nodeyard.kube.guard import WriteGuard
 from nodeyard.kube.resources import PODS, Resource, api_path
@@ -39,20 +34,13 @@ class Kube:
         self.config = config
         self.guard = guard or WriteGuard()
         self._slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
-        with self._translated():
-            parameters = client_adapter.ConnectionParams(timeout=httpx2.Timeout(timeout)).httpx_params(config)
-            # Python 3.13 demands extensions that the certificates of older EKS clusters lack, and kubectl does not.
-            parameters["verify"].verify_flags &= ~ssl.VERIFY_X509_STRICT
-            if isinstance(config.cluster, KubeconfigCluster):
-                parameters |= _route_to(config.cluster)
-            self._http = httpx2.AsyncClient(**parameters)
-        self._server = str(self._http.base_url).rstrip("/")
+        self._connection = Connection(config, timeout)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
+        await self._connection.close()
 
     async def read(self, path: str, **params: Any) -> Json:
         async with self._slots:
@@ -107,22 +95,19 @@ class Kube:
             "labelSelector": labels,
             "fieldSelector": fields,
         }
+        target = _target(resource.path(namespace=namespace), params)
         # The server ends each watch itself, so a longer silence means that the connection is dead.
-        timeout = httpx2.Timeout(self._http.timeout.connect, read=seconds + 30)
-        path = resource.path(namespace=namespace)
-        with self._translated():
-            async with self._http.stream("GET", self._url(path, params), timeout=timeout) as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise _rejection_in(response)
-                # Split as bytes: text splitting would also break at separators that JSON allows inside a string.
-                rest = b""
-                async for chunk in response.aiter_bytes():
-                    *lines, rest = (rest + chunk).split(b"\n")
-                    for event in map(msgspec.json.decode, lines):
-                        if event["type"] == "ERROR":
-                            raise rejection(event["object"].get("code", 500), event["object"].get("message", ""))
-                        yield event["type"], event["object"]
+        async with self._connection.request("GET", target, silence=seconds + 30) as response:
+            if not _is_success(response):
+                raise _rejection_in(response, await response.read())
+            # Split as bytes: text splitting would also break at separators that JSON allows inside a string.
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for event in map(msgspec.json.decode, lines):
+                    if event["type"] == "ERROR":
+                        raise rejection(event["object"].get("code", 500), event["object"].get("message", ""))
+                    yield event["type"], event["object"]
 
     async def create(self, resource: Resource, obj: Json) -> Json | None:
         meta = obj["metadata"]
@@ -186,63 +171,25 @@ class Kube:
             if not self.guard.admits(action):
                 return None
             manager = None if method == "DELETE" else FIELD_MANAGER
-            content, headers = msgspec.json.encode(body), {"Content-Type": kind}
-            return await self._send(method, path, {"fieldManager": manager, **params}, content=content, headers=headers)
+            return await self._send(method, path, {"fieldManager": manager, **params}, msgspec.json.encode(body), kind)
 
-    async def _send(self, method: str, path: str, params: Json, **request: Any) -> Json:
-        with self._translated():
-            send = partial(self._http.request, method, self._url(path, params), **request)
-            response = await send()
-            # A write is left to its controller's back-off, since it must pass the guard again.
-            for _ in range(_READS_AGAIN if method == "GET" else 0):
-                if (pause := _asked_pause(response)) is None:
-                    break
-                await asyncio.sleep(pause)
-                response = await send()
-            if not response.is_success:
-                raise _rejection_in(response)
-            return msgspec.json.decode(response.content, type=Json)
-
-    def _url(self, path: str, params: Json) -> str:
-        """A whole URL is parsed once, where the HTTP client would parse it again for each part that it adds."""
-        present = {name: str(v).lower() if isinstance(v, bool) else v for name, v in _present(params).items()}
-        return f"{self._server}{path}?{urlencode(present)}".removesuffix("?")
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        server = self.config.cluster.server
-        try:
-            yield
-        except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError) as error:
-            raise ClusterError(f"cannot reach the cluster at {server}: {str(error) or type(error).__name__}") from error
-        except (ConfigError, OSError, json.JSONDecodeError) as error:
-            raise ClusterError(f"cannot use the credentials for {server}: {error}") from error
+    async def _send(self, method: str, path: str, params: Json, content: bytes | None = None, kind: str = "") -> Json:
+        # A write is left to its controller's back-off, since it must pass the guard again.
+        repeats = _READS_AGAIN if method == "GET" else 0
+        while True:
+            async with self._connection.request(method, _target(path, params), content, kind) as response:
+                reply = await response.read()
+                if _is_success(response):
+                    return msgspec.json.decode(reply, type=Json)
+            if not repeats or (pause := _asked_pause(response)) is None:
+                raise _rejection_in(response, reply)
+            repeats -= 1
+            await asyncio.sleep(pause)
 
 
-def _route_to(cluster: KubeconfigCluster) -> dict[str, Any]:
-    """Returns the HTTP client's parameters for the cluster's `proxy-url` and `tls-server-name`."""
-    parameters: dict[str, Any] = {}
-    if cluster.proxy_url:
-        parameters["proxy"] = _proxy(cluster.proxy_url, cluster.server)
-
-    async def name_the_server(request: httpx2.Request) -> None:
-        request.extensions["sni_hostname"] = cluster.tls_server_name
-
-    if cluster.tls_server_name:
-        parameters["event_hooks"] = {"request": [name_the_server]}
-    return parameters
-
-
-def _proxy(url: str, server: str) -> httpx2.Proxy:
-    with suppress(ValueError, httpx2.InvalidURL):
-        proxy = httpx2.Proxy(url)
-        if proxy.url.scheme in ("http", "https"):
-            return proxy
-    # The URL is not quoted, since it may hold a password.
-    raise ClusterError(
-        f"the kubeconfig's proxy-url for {server} is not a valid http:// or https:// URL; "
-        "in place of a SOCKS proxy, forward a port and set tls-server-name"
-    )
+def _target(path: str, params: Json) -> str:
+    present = {name: str(v).lower() if isinstance(v, bool) else v for name, v in _present(params).items()}
+    return f"{path}?{urlencode(present)}".removesuffix("?")
 
 
 def _path(resource: Resource, key: str) -> str:
@@ -258,16 +205,20 @@ def _present(values: Json) -> Json:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _asked_pause(response: httpx2.Response) -> int | None:
+def _is_success(response: ClientResponse) -> bool:
+    return 200 <= response.status < 300
+
+
+def _asked_pause(response: ClientResponse) -> int | None:
     """An API server that is shedding load, or starting, says when to come back."""
     seconds = response.headers.get("Retry-After", "")
-    is_busy = response.status_code == 429 or response.is_server_error
+    is_busy = response.status == 429 or response.status >= 500
     return min(int(seconds), _LONGEST_PAUSE) if is_busy and seconds.isdecimal() else None
 
 
-def _rejection_in(response: httpx2.Response) -> ClusterError:
+def _rejection_in(response: ClientResponse, reply: bytes) -> ClusterError:
     try:
-        message = response.json()["message"]
+        message = msgspec.json.decode(reply)["message"]
     except (ValueError, KeyError, TypeError):
-        message = f"{response.request.method} {response.request.url.path}: {response.reason_phrase}"
-    return rejection(response.status_code, message)
+        message = f"{response.method} {response.url.path}: {response.reason}"
+    return rejection(response.status, message)

@@ -42,10 +42,10 @@ def _landed(step):
 
 
 def _watching_the_cluster(send):
-    async def watched(self, method, path, params, **request):
-        reply = await send(self, method, path, params, **request)
+    async def watched(self, method, path, params, content=None, *kind):
+        reply = await send(self, method, path, params, content, *kind)
         if method != "GET" and not re.search("/(leases|events|nodepools)", path):
-            _landed(f"{method} {path} {_gist(json.loads(request['content']))}")
+            _landed(f"{method} {path} {_gist(json.loads(content))}")
         return reply
 
     return watched
