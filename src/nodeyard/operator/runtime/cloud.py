@@ -2,9 +2,11 @@
 
 import asyncio
 import contextvars
+import queue
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import ParamSpec, TypeVar
@@ -20,9 +22,39 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _CALLS_AT_ONCE = 24
+_THREAD_IDLE_SECONDS = 10
 # Karpenter's `pkg/cloudprovider/metrics/cloudprovider.go` has these labels, and these names for the same operations.
 _LABELS = ("controller", "method", "provider")
 _KARPENTER_METHODS = {"launch": "Create", "delete": "Delete", "get": "Get", "list": "List"}
+
+
+class _Threads:
+    """No job waits for a thread. One that is idle is used again, since the event loop stands still while one starts."""
+
+    def __init__(self) -> None:
+        self._idle: list[queue.SimpleQueue[Callable[[], None]]] = []
+
+    def run(self, job: Callable[[], None]) -> None:
+        try:
+            inbox = self._idle.pop()
+        except IndexError:
+            inbox = queue.SimpleQueue()
+            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+        inbox.put(job)
+
+    def _serve(self, inbox: queue.SimpleQueue[Callable[[], None]]) -> None:
+        while True:
+            try:
+                inbox.get(timeout=_THREAD_IDLE_SECONDS)()
+            except queue.Empty:
+                # If the inbox is no longer among the idle, a job is on its way.
+                with suppress(ValueError):
+                    return self._idle.remove(inbox)
+            else:
+                self._idle.append(inbox)
+
+
+_threads = _Threads()
 
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -41,7 +73,7 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
             except BaseException as error:
                 outcome.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    _threads.run(partial(contextvars.copy_context().run, work))
     return await asyncio.wrap_future(outcome)
 
 
