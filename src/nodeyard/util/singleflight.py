@@ -5,6 +5,7 @@ and `Batcher` joins look-ups of different keys into one call. `util/parallel.py`
 """
 
 import threading
+import time
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from datetime import datetime, timedelta
@@ -63,10 +64,15 @@ class Cache:
 
 
 class Batcher(Generic[_T]):
-    """Look-ups that arrive while one is under way go together in the next call. A lone one does not wait."""
+    """Look-ups that arrive while one is under way go together in the next call.
 
-    def __init__(self, read: Callable[[list[str]], Mapping[str, _T]], most: int) -> None:
-        self._read, self._most = read, most
+    While look-ups overlap, each call first waits `pause` seconds for more. A lone look-up does not wait.
+    """
+
+    def __init__(self, read: Callable[[list[str]], Mapping[str, _T]], most: int, pause: float) -> None:
+        self._read, self._most, self._pause = read, most, pause
+        # If the last call was shared, a look-up that comes before this time is taken to belong to the same burst.
+        self._busy_until = 0.0
         self._lock, self._turn = threading.Lock(), threading.Lock()
         self._open: tuple[list[str], Future[Mapping[str, _T]]] | None = None
 
@@ -78,11 +84,14 @@ class Batcher(Generic[_T]):
             keys.append(key)
             leads = len(keys) == 1
         if leads:
+            if self._turn.locked() or time.monotonic() < self._busy_until:
+                time.sleep(self._pause)
             with self._turn:
                 with self._lock:
                     if self._open is batch:
                         self._open = None
                 settle(answer, lambda: self._read(sorted(set(keys))))
+                self._busy_until = time.monotonic() + 5 * self._pause if len(keys) > 1 else 0
         elif isinstance(answer.exception(), Abandoned):
             return self.get(key)
         return answer.result().get(key)

@@ -16,6 +16,7 @@ from nodeyard.util.singleflight import Batcher
 NOT_FOUND, UNLISTED = "InvalidInstanceID.NotFound", "unlisted"
 TERMINATED = "terminated"
 _LIVING = ("pending", "running", "stopping", "stopped", "shutting-down")
+_BATCH_SECONDS = 0.25
 
 
 def provider_id(zone: str, instance_id: str) -> str:
@@ -115,7 +116,7 @@ class Instances:
             # If several instances share a key, one that is not terminated is kept.
             return {key_of(one): one for one in sorted(self._describe({name: values}), key=is_gone, reverse=True)}
 
-        return Batcher(read, MAX_FILTER_VALUES)
+        return Batcher(read, MAX_FILTER_VALUES, _BATCH_SECONDS)
 
     def _describe(self, wanted: Mapping[str, Sequence[str]]) -> Iterator[Json]:
         for found in self._session.each(

@@ -10,12 +10,14 @@ from nodeyard.state.nodeclaims import provider_id
 # This annotation is a digest of the node class's tags and the cloud's settings, when the instance was last brought up
 # to date.
 TAGGED = "nodeyard/tagged"
+# Their look-ups share calls. They leave half of the turns at the cloud to other controllers.
+_WORKERS = 12
 
 
 class Tagger:
     def __init__(self, context: ControllerContext) -> None:
         self._context, self._settings = context, msgspec.to_builtins(context.settings.of(context.cloud.settings_group))
-        controller = context.runtime.controller("nodeclaim.tags", self._reconcile, workers=4)
+        controller = context.runtime.controller("nodeclaim.tags", self._reconcile, workers=_WORKERS)
         controller.watch(context.claims, lambda claim: [claim.name] if is_true(claim, REGISTERED) else [])
         controller.watch(
             context.node_classes, lambda found: [c.name for c in context.claims_by_class[found.metadata.name]]
