@@ -31,7 +31,7 @@ os.environ.update(
     KUBECONFIG=os.devnull,
 )
 
-# As the command line does. Otherwise the collector walks the SDKs' and moto's data again and again as they load.
+# Otherwise the collector walks the SDKs' and moto's data again and again as they load.
 gc.set_threshold(100_000)
 
 settings.register_profile(

@@ -5,7 +5,7 @@ The fields, patterns and defaults must match Karpenter's `pkg/apis/v1/nodepool.g
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -191,7 +191,7 @@ def _read_entry(entry: RequirementEntry) -> tuple[Requirement, str] | None:
     return requirement, describe(entry.key, entry.operator, entry.values)
 
 
-class NodePool(Object, frozen=True, kw_only=True):
+class NodePool(Object, frozen=True, kw_only=True, dict=True):
     GROUP = GROUP
     KIND = "NodePool"
     VERSIONS = ("v1",)
@@ -237,6 +237,10 @@ class NodePool(Object, frozen=True, kw_only=True):
 
     def requirements(self) -> Requirements:
         """All terms together, with the labels that name the NodePool and its node class."""
+        return self._requirements
+
+    @cached_property
+    def _requirements(self) -> Requirements:
         named = {key: value for key, value in self.own_labels().items() if not has_placeholder((key, value))}
         return Requirements([*(term.requirement for term in self.terms()), *Requirements.of_labels(named)])
 

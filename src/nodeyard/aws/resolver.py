@@ -49,6 +49,7 @@ from nodeyard.pricing.book import Charges
 from nodeyard.releases.table import newest_release
 from nodeyard.rules.facts import SELECTOR_MATCHES_NOTHING
 from nodeyard.rules.nodepool import INVALID_LABEL
+from nodeyard.util.recent import RecentResults
 from nodeyard.util.wording import some
 
 # This many offering keys and sizings are cached. Each has an entry for every instance type, so this bounds memory.
@@ -116,6 +117,7 @@ class AwsResolver:
         self._filter_cache = lru_cache(_CACHE_SIZE)(self._empty_filter_cache)
         self._sizes = lru_cache(_CACHE_SIZE)(self._empty_size_cache)
         self._recent = RecentLaunches()
+        self._prepared: RecentResults[PreparedClass] = RecentResults(1)
 
     @property
     def assumed(self) -> Mapping[str, str]:
@@ -135,7 +137,7 @@ class AwsResolver:
 
     def resolve(self, node_class: Object, pool: NodePool, constraints: ResolveConstraints) -> PoolPlan:
         assert isinstance(node_class, EC2NodeClass)
-        prepared = prepare(node_class, self.account)
+        prepared = self._prepared.get((id(node_class), node_class), partial(prepare, node_class, self.account))
         offering_key = self._offering_key(prepared, pool)
         cache = self._instance_type_cache(offering_key)
         candidates, excluded = cache.index.select(pool, constraints)

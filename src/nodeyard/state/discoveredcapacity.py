@@ -47,8 +47,8 @@ def constrain_by_discovered_capacity(
     claim: ResolveConstraints, whole: PoolPlan, capacities: Capacities
 ) -> ResolveConstraints:
     """Excludes by name the instance types that are too small, since a resolver would go by its estimates."""
-    wanted, real = claim.requests.get(MEMORY), with_discovered_capacity(whole, capacities)
-    if wanted is None or real is whole:
+    wanted = claim.requests.get(MEMORY)
+    if wanted is None or (real := with_discovered_capacity(whole, capacities)) is whole:
         return claim
     small = (
         instance_type.name

@@ -1,35 +1,46 @@
-"""Encodes the overrides of a CreateFleet request without the SDK, which would spend most of a launch's CPU on them.
+"""Encodes the template configs of a CreateFleet request, on which the SDK would spend most of a launch's CPU.
 
-A fleet has an override for each instance type and zone, so hundreds. The SDK validates and flattens each field, and
-then percent-encodes all of them twice. `session` installs the hooks, which send the same form fields.
+A fleet has dozens of launch templates, and an override for each instance type and zone, so hundreds. The SDK validates
+and flattens each field, and then percent-encodes all of them twice. `session` installs the hooks, which send the same
+form fields.
 """
 
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote_plus, urlencode
+from urllib.parse import quote_plus
 
 from nodeyard.apis.unstructured import Json
 
-_OVERRIDES = "nodeyard_overrides"
-_quoted = lru_cache(4096)(quote_plus)
+_CONFIGS = "LaunchTemplateConfigs"
 
 
-def encode_overrides_directly(client: Any) -> None:
+def encode_template_configs_directly(client: Any) -> None:
     client.meta.events.register("provide-client-params.ec2.CreateFleet", _set_aside)
     client.meta.events.register_last("before-call.ec2.CreateFleet", _add_to_body)
 
 
 def _set_aside(params: Json, context: Json, **_: Any) -> Json:
-    configs = [dict(config) for config in params["LaunchTemplateConfigs"]]
-    context[_OVERRIDES] = [config.pop("Overrides", ()) for config in configs]
-    return params | {"LaunchTemplateConfigs": configs}
+    context["nodeyard_configs"] = params[_CONFIGS]
+    return params | {_CONFIGS: []}
 
 
 def _add_to_body(params: Json, context: Json, **_: Any) -> None:
-    """Each field of an override must be a string or a number."""
-    fields = [urlencode(params["body"])]
-    for config, overrides in enumerate(context[_OVERRIDES], 1):
-        for position, override in enumerate(overrides, 1):
-            prefix = f"LaunchTemplateConfigs.{config}.Overrides.{position}"
-            fields += [f"{prefix}.{name}={_quoted(str(value))}" for name, value in override.items()]
+    """Each field of a template's specification and of an override must be a string or a number."""
+    fields = [f"{name}={_quoted(value)}" for name, value in params["body"].items()]
+    for number, config in enumerate(context["nodeyard_configs"], 1):
+        prefix = f"{_CONFIGS}.{number}"
+        fields.append(_encoded(f"{prefix}.LaunchTemplateSpecification", *config["LaunchTemplateSpecification"].items()))
+        for position, override in enumerate(config.get("Overrides", ()), 1):
+            fields.append(_encoded(f"{prefix}.Overrides.{position}", *override.items()))
     params["body"] = "&".join(fields)
+
+
+# The fleets of a burst mostly have the same templates, overrides and tags.
+@lru_cache(2048)
+def _encoded(prefix: str, *fields: tuple[str, object]) -> str:
+    return "&".join(f"{prefix}.{name}={_quoted(value)}" for name, value in fields)
+
+
+@lru_cache(4096, typed=True)
+def _quoted(value: object) -> str:
+    return quote_plus(str(value))
