@@ -116,3 +116,11 @@ def test_a_pod_that_its_nominated_node_refuses_goes_elsewhere_and_gives_up_that_
     objects = [kit.node("a"), kit.node("b", zone="b"), kit.pod("held", "4", nodeSelector={ZONE: "b"}), kit.pod(cpu="4")]
     cluster, (held, other) = kit.cluster_of(objects), kit.pending(objects)
     assert bind(cluster, [held, other], nominated={held: "a"}) == {"b": [held], "a": [other]}
+
+
+def test_what_is_asked_of_an_index_without_a_node_does_not_change_the_index_that_has_it():
+    objects = [kit.node("a"), kit.node("b", zone="b"), kit.pod(nodeSelector={ZONE: "a"})]
+    cluster, pods = kit.cluster_of(objects), kit.pending(objects)
+    smaller = cluster.after(["a"])
+    assert not bind(smaller, pods) and smaller.allocatable("cpu").array.sum() == 4000
+    assert bind(cluster, pods) == {"a": pods} and cluster.allocatable("cpu").array.sum() == 8000

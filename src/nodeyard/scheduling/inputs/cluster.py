@@ -135,6 +135,10 @@ class ClusterIndex(Table):
 
     def _change_nodes(self, removed: Collection[str], launched: Sequence[ExistingNode]) -> None:
         self.nodes, self.row_of = [*self.nodes, *launched], dict(self.row_of)
+        if removed:
+            # What is worked out from here on lacks those nodes, and must not reach the index that still has them.
+            self._labelled, self._meeting = dict(self._labelled), dict(self._meeting)
+            self._allocatable = dict(self._allocatable)
         self._residents = [*self._residents, *(list(node.pods) for node in launched)]
         self._used = list(self._used)
         usage = dict(self.usage)
