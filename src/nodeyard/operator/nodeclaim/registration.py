@@ -2,6 +2,8 @@
 
 import logging
 
+from msgspec.structs import replace
+
 from nodeyard.apis import labels
 from nodeyard.apis.conditions import REGISTERED
 from nodeyard.apis.core import Node
@@ -10,9 +12,11 @@ from nodeyard.apis.taints import UNREGISTERED
 from nodeyard.apis.unstructured import Json
 from nodeyard.operator.conditions import StatusEdit
 from nodeyard.operator.context import ControllerContext
+from nodeyard.operator.nodeclaim.initialization import why_not_initialized
 from nodeyard.operator.objects import (
     CLAIMS,
     FINALIZER,
+    INITIALIZED_LABEL,
     REGISTERED_LABEL,
     if_unchanged,
     owner_reference,
@@ -60,9 +64,13 @@ def _registration(claim: NodeClaim, node: Node, cordon: bool) -> Json:
         labels=claim.metadata.labels | {REGISTERED_LABEL: "true"},
         annotations={k: v for k, v in claim.metadata.annotations.items() if not k.startswith(_OF_THE_CLAIM_ALONE)},
     )
-    patch["spec"] = {"taints": taints_field([t for t in taints if t.identity != UNREGISTERED.identity])}
+    taints = [taint for taint in taints if taint.identity != UNREGISTERED.identity]
+    patch["spec"] = {"taints": taints_field(taints)}
     # Someone else's cordon is not ours to lift.
     if cordon and not node.unschedulable:
         patch["metadata"]["annotations"][labels.CORDONED_FOR_BATCH] = "true"
         patch["spec"]["unschedulable"] = True
+    elif not why_not_initialized(claim, replace(node, taints=tuple(taints))):
+        # In a burst a Node is often ready before its turn comes, and then one write does for both steps.
+        patch["metadata"]["labels"][INITIALIZED_LABEL] = "true"
     return patch
