@@ -1,5 +1,6 @@
 """Deletes each NodeClaim when its own `expireAfter` has passed. No budget blocks that."""
 
+from nodeyard.apis.nodeclaim import NodeClaim
 from nodeyard.operator.context import ControllerContext
 from nodeyard.operator.objects import CLAIMS, subject
 from nodeyard.util.timestamps import duration_or_none, parse_timestamp
@@ -8,7 +9,12 @@ from nodeyard.util.timestamps import duration_or_none, parse_timestamp
 class Expiry:
     def __init__(self, context: ControllerContext) -> None:
         self._context = context
-        context.runtime.controller("nodeclaim.expiration", self._reconcile, workers=4).watch(context.claims)
+        self._queue = context.runtime.controller("nodeclaim.expiration", self._reconcile, workers=4).queue
+        context.claims.on_change(self._claim_changed)
+
+    def _claim_changed(self, name: str, old: NodeClaim | None, new: NodeClaim | None) -> None:
+        if not (old and new) or (old.metadata.uid, old.spec) != (new.metadata.uid, new.spec):
+            self._queue.add(name)
 
     async def _reconcile(self, name: str) -> float | None:
         context, claim = self._context, self._context.own_claim(name)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
+from functools import cache, partial
 from typing import TypeVar
 
 from nodeyard.kube.clock import Clock
@@ -41,7 +42,9 @@ class Controller:
     ) -> None:
         self.name = name
         self.queue = WorkQueue(clock, backoff)
-        self._reconcile, self._clock, self._metrics, self._workers = reconcile, clock, metrics, workers
+        self._reconcile, self._clock, self._workers = reconcile, clock, workers
+        self._reconciles = cache(partial(metrics.reconciles.labels, name))
+        self._seconds = metrics.reconcile_seconds.labels(name)
         self._attempts: set[asyncio.Task[None]] = set()
         metrics.queue_depth.labels(name).set_function(lambda: len(self.queue))
 
@@ -95,5 +98,5 @@ class Controller:
         else:
             result = "success" if again_in is None else "requeue_after"
             self.queue.done(key, again_in)
-        self._metrics.reconciles.labels(self.name, result).inc()
-        self._metrics.reconcile_seconds.labels(self.name).observe(self._clock.monotonic() - started)
+        self._reconciles(result).inc()
+        self._seconds.observe(self._clock.monotonic() - started)
