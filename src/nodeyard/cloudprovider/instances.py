@@ -159,6 +159,10 @@ class InstanceProvider(Protocol):
     def listing_delay(self) -> timedelta:
         """For this long after a launch, `find` and `get` may miss its instance."""
 
+    @property
+    def shares_plans(self) -> bool:
+        """Whether an instance boots without its NodeClaim's name and labels, so that one plan serves many."""
+
     def launch(self, claim: NodeClaim, plan: PoolPlan, facts: Facts) -> Instance:
         """Launch one instance of `plan`, which was resolved from `facts` for this NodeClaim.
 

@@ -2,12 +2,14 @@
 
 import json
 import logging
+from unittest import mock
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
 from nodeyard.cli.main import main
+from nodeyard.operator.nodeclaim import launch
 from tests.rig.azure import sample
 from tests.rig.cluster.cluster import BOOTSTRAP_TOKEN, await_passes, condition, metric
 from tests.rig.kubernetes.processes import eventually
@@ -182,6 +184,20 @@ def test_a_claim_needs_no_pool_and_one_that_cannot_be_met_says_why_and_goes(clus
     assert cluster.settled(1)[0]["metadata"]["name"] == "bare"
     cluster.api.delete("NodeClaim", "bare")
     cluster.settled(0)
+
+
+def test_only_equal_claims_share_a_plan(aws):
+    wanted = {"a": "m5.large", "b": "m5.large", "c": "m5.xlarge"}
+    aws.kubelets.joins = lambda _: False
+    claims = (aws.claim(name, requirements=[only(INSTANCE_TYPE, size)]) for name, size in wanted.items())
+    aws.apply(aws.cloud.node_class(), *claims)
+    with mock.patch.object(launch, "resolve_pool", wraps=launch.resolve_pool) as resolve:
+        aws.start_operator()
+        for name in wanted:
+            aws.reports("NodeClaim", name, "Launched", "True")
+    running = aws.cloud.fake.fleet.running()
+    assert {each.tags["karpenter.sh/nodeclaim"]: each.instance_type for each in running} == wanted
+    assert resolve.call_count == 2
 
 
 def test_pools_and_claims_of_another_kind_of_class_are_left_alone(aws):

@@ -35,6 +35,7 @@ _UNLISTED_KEPT = timedelta(days=1)
 class Ec2InstanceProvider:
     # "Eventual consistency in the Amazon EC2 API" advises waiting up to five minutes for a new resource to show.
     listing_delay = timedelta(minutes=5)
+    shares_plans = True
 
     def __init__(self, context: LaunchContext, queue: Queue | None) -> None:
         self._context, self._queue = context, queue

@@ -19,7 +19,7 @@ from botocore.utils import parse_timestamp
 from nodeyard._version import __version__
 from nodeyard.apis.unstructured import Json
 from nodeyard.aws.api.errors import AwsError, explain, one_line, unreadable
-from nodeyard.aws.api.fleetencoding import encode_template_configs_directly
+from nodeyard.aws.api.fleetencoding import encode_fleet_lists_directly
 from nodeyard.aws.api.retrypolicy import limit_waiting, retry_policy
 from nodeyard.util.parallel import stop_if_abandoned
 
@@ -132,7 +132,7 @@ class Session:
                     raise AwsError(f"AWS: {one_line(str(error))}") from error
                 client.meta.events.register("request-created", self._guard)
                 limit_waiting(client)
-                encode_template_configs_directly(client)
+                encode_fleet_lists_directly(client)
                 self._clients[service, region] = client
             return self._clients[service, region]
 

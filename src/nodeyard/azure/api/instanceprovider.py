@@ -39,6 +39,7 @@ _SUBSCRIPTION = re.compile(r"azure:///subscriptions/([^/]+)/", re.IGNORECASE)
 class AzureInstanceProvider:
     # Azure's lists may lag, but an instance is named after its NodeClaim, and a read by name does not.
     listing_delay = timedelta()
+    shares_plans = False
 
     def __init__(self, context: Context) -> None:
         self._context = context

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 
+from msgspec.structs import replace
+
 from nodeyard.apis import labels
 from nodeyard.apis.conditions import INITIALIZED, LAUNCHED, REGISTERED, TIMED_OUT
 from nodeyard.apis.core import format_resources
@@ -33,6 +35,7 @@ log = logging.getLogger(__name__)
 
 # A NodeClaim waits this long for the instance of a request that cannot be repeated. Then its pods are planned again.
 _UNREPEATABLE_SECONDS = 60
+_ANY_NAME = "any"
 
 
 class Launcher:
@@ -72,17 +75,7 @@ class Launcher:
         resolved = context.resolved.ready(class_name)
         if resolved is None:
             return await self._without_class(claim, *context.resolved.readiness(class_name)[1:])
-        pool = self._pool_of(claim)
-        whole, memory = await resolved.plan(), context.memory.capacities()
-        overlays = await resolved.overlays()
-
-        def resolve() -> PoolPlan:
-            wanted = constrain_by_discovered_capacity(claim.resolve_constraints(), whole, memory)
-            plan = overlays.apply(resolve_pool(resolved.resolver, resolved.node_class, pool, wanted))
-            return with_discovered_capacity(plan, memory)
-
-        async with self._resolving:
-            plan = await in_thread(resolve)
+        plan = await self._plan_for(claim, resolved)
         if lacks_image(plan):
             context.metrics.image_errors.labels(resolved.state.image_family).inc()
         if problem := plan_problem(plan):
@@ -104,6 +97,22 @@ class Launcher:
         await self._record(claim, instance, await _type_of(instance, plan, resolved))
         log.info("launched %s, %s, from the image %s", instance.provider_id, instance.instance_type, instance.image_id)
         return None
+
+    async def _plan_for(self, claim: NodeClaim, resolved: ResolvedClass) -> PoolPlan:
+        pool, constraints = self._pool_of(claim), claim.resolve_constraints()
+        if self._context.calls.instances.shares_plans:
+            constraints = replace(constraints, name=_ANY_NAME, labels={})
+        whole, memory = await resolved.plan(), self._context.memory.capacities()
+        overlays = await resolved.overlays()
+
+        def resolve() -> PoolPlan:
+            wanted = constrain_by_discovered_capacity(constraints, whole, memory)
+            plan = overlays.apply(resolve_pool(resolved.resolver, resolved.node_class, pool, wanted))
+            return with_discovered_capacity(plan, memory)
+
+        inputs = constraints, pool.name, pool.metadata.uid, pool.spec, overlays, memory
+        async with self._resolving:
+            return await in_thread(resolved.claim_plans.get, inputs, resolve)
 
     async def _instance_for(self, claim: NodeClaim, resolved: ResolvedClass, plan: PoolPlan) -> Instance:
         """Annotates the NodeClaim first, so that an instance found after a crash keeps its node class's hash."""

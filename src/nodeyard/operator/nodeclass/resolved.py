@@ -15,16 +15,18 @@ from nodeyard.operator.runtime.cloud import in_thread
 from nodeyard.planning.overlays import Overlays
 from nodeyard.planning.planner import resolve_pool
 from nodeyard.state.nodeclaims import errors_in
+from nodeyard.util.recent import RecentResults
 
 # This is a node class's readiness reason until the first reading of its cloud data has ended, one way or the other.
 UNREAD = "AwaitingReconciliation"
 
 
 _CurrentOverlays = Callable[[], Awaitable[Overlays]]
+_NO_OVERLAYS = Overlays()
 
 
 async def _no_overlays() -> Overlays:
-    return Overlays()
+    return _NO_OVERLAYS
 
 
 def plan_problem(plan: PoolPlan) -> str:
@@ -60,6 +62,8 @@ class ResolvedClass:
         # This returns the cluster's NodeOverlays as they now are. It is set once the node class is published.
         self.overlays: _CurrentOverlays = _no_overlays
         self._plans: dict[str | None, PoolPlan] = {None: alone}
+        # These were resolved for NodeClaims. Those of a burst are mostly equal.
+        self.claim_plans: RecentResults[PoolPlan] = RecentResults(4)
         self._overlaid: dict[str, tuple[PoolPlan, Overlays, PoolPlan]] = {}
 
     async def plan(self, pool: NodePool | None = None) -> PoolPlan:

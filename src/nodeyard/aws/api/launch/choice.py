@@ -10,7 +10,7 @@ types are kept. The caller says what is available, so the choice is pure. Karpen
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress, islice
 from operator import attrgetter
 
@@ -49,24 +49,40 @@ class Option(Struct, frozen=True, gc=False):
         return INTERRUPTIBLE if self.offering.labels.get(aws_labels.RESERVATION_INTERRUPTIBLE) == "true" else ORDINARY
 
 
+class Options(list[Option]):
+    """A list that is never changed, with what each launch would otherwise go through it for."""
+
+    @cached_property
+    def zones(self) -> set[str]:
+        return {option.offering.zone for option in self}
+
+    @cached_property
+    def capacity_types(self) -> set[str]:
+        return {option.offering.capacity_type for option in self}
+
+    @cached_property
+    def reserved(self) -> list[Option]:
+        return [option for option in self if option.offering.reservation is not None]
+
+
 class Chooser:
     """A NodeClaim has thousands of options, so the equal NodeClaims of a burst share the work of going through them."""
 
     def __init__(self) -> None:
-        self._options: RecentResults[list[Option]] = RecentResults(_REMEMBERED)
+        self._options: RecentResults[Options] = RecentResults(_REMEMBERED)
         self._choices: RecentResults[list[Option]] = RecentResults(_REMEMBERED)
 
-    def options_of(self, plan: PoolPlan, claim: NodeClaim) -> list[Option]:
+    def options_of(self, plan: PoolPlan, claim: NodeClaim) -> Options:
         requests = claim.spec.resources.requests
         return self._options.get((plan.launches, plan.instance_types, requests), partial(_options_of, plan, requests))
 
-    def choose(self, available: list[Option], claim: NodeClaim, room: Callable[[Offering], int]) -> list[Option]:
+    def choose(self, available: Options, claim: NodeClaim, room: Callable[[Offering], int]) -> list[Option]:
         floors = {r.key: r.min_values for r in claim.requirements() if r.min_values}
-        candidates = _one_kind_of_reservation(available, room) or available
+        candidates = _one_kind_of_reservation(available.reserved, room) or available
         return self._choices.get((candidates, floors), partial(_choose, candidates, floors))
 
 
-def _options_of(plan: PoolPlan, requests: Resources) -> list[Option]:
+def _options_of(plan: PoolPlan, requests: Resources) -> Options:
     """Every way to launch the NodeClaim, cheapest first. Those without a price follow, smallest first."""
     launches = {
         (name, capacity_type, launch.reservation): launch
@@ -83,7 +99,7 @@ def _options_of(plan: PoolPlan, requests: Resources) -> list[Option]:
     ]
     options.sort(key=attrgetter("rank"))
     priced = bisect_left(options, math.inf, key=attrgetter("rank"))
-    return options[:priced] + sorted(options[priced:], key=attrgetter("instance_type.size"))
+    return Options(options[:priced] + sorted(options[priced:], key=attrgetter("instance_type.size")))
 
 
 def _choose(options: list[Option], floors: Mapping[str, int]) -> list[Option]:
@@ -109,9 +125,8 @@ def _values(option: Option, key: str) -> Iterable[str]:
     return (option.offering.labels[key],) if key in option.offering.labels else option.instance_type.values_of(key)
 
 
-def _one_kind_of_reservation(options: Sequence[Option], room: Callable[[Offering], int]) -> list[Option]:
+def _one_kind_of_reservation(reserved: Sequence[Option], room: Callable[[Offering], int]) -> list[Option]:
     """A fleet takes one kind of reservation, one block, and one reservation for each instance type and zone."""
-    reserved = [option for option in options if option.offering.reservation is not None]
     if not reserved:
         return []
     best = min(reserved, key=lambda option: (option.rank, _RESERVATION_KINDS.index(option.reservation_kind)))

@@ -25,7 +25,7 @@ from nodeyard.aws import tags
 from nodeyard.aws.api.errors import AwsError
 from nodeyard.aws.api.instances import Instances, instance_of
 from nodeyard.aws.api.launch import fleet
-from nodeyard.aws.api.launch.choice import Chooser, Option
+from nodeyard.aws.api.launch.choice import Chooser, Option, Options
 from nodeyard.aws.api.launch.unavailableofferings import UnavailableOfferings
 from nodeyard.aws.api.session import Session
 from nodeyard.aws.api.templates.store import NOT_FOUND, TemplateStore, reject_incomplete
@@ -204,24 +204,20 @@ class Launcher:
         return Choice(self._choose(subnets), subnets)
 
     def _choose(self, subnets: Mapping[str, str]) -> list[Option]:
-        has_marks, is_available = self._unavailable.has_marks, self._unavailable.is_available
-        available = [
-            one
-            for one in self._options
-            if not (has_marks or one.offering.reservation) or is_available(one.instance_type.name, one.offering)
-        ]
+        available, is_available = self._options, self._unavailable.is_available
+        if self._unavailable.has_marks or available.reserved:
+            available = Options(one for one in available if is_available(one.instance_type.name, one.offering))
         # Without the mark, the pods would be planned into a zone with no address again and again.
-        if without_subnet := [one for one in available if one.offering.zone not in subnets]:
-            self._mark(without_subnet)
-            available = [one for one in available if one.offering.zone in subnets]
+        if not available.zones <= subnets.keys():
+            self._mark(one for one in available if one.offering.zone not in subnets)
+            available = Options(one for one in available if one.offering.zone in subnets)
         try:
             options = self._context.chooser.choose(available, self._claim, self._unavailable.room)
         except InsufficientCapacityError as error:
             raise InsufficientCapacityError(f"{error}{self._last_capacity_error}") from None
         types = len({option.instance_type.name for option in options})
-        spot_allowed = any(option.offering.capacity_type == labels.SPOT for option in self._options)
         if (
-            spot_allowed
+            labels.SPOT in self._options.capacity_types
             and options[0].offering.capacity_type == labels.ON_DEMAND
             and types < _MIN_FALLBACK_INSTANCE_TYPES
         ):
