@@ -6,11 +6,10 @@ from collections import Counter
 import pytest
 
 from nodeyard.apis.labels import HOSTNAME
-from nodeyard.scheduling.binding import bind
 from nodeyard.scheduling.binpack.gathering import Gathering
-from nodeyard.scheduling.launches import launches
-from nodeyard.scheduling.newnodes import joined
+from nodeyard.scheduling.launches import launches, left_over
 from nodeyard.scheduling.nominations import pods_to_nominate, required_spreads
+from nodeyard.scheduling.scheduler import Repacking
 from tests.scheduling import kit
 from tests.scheduling.scenarios import scenario
 from tests.scheduling.test_properties import assert_valid
@@ -36,21 +35,11 @@ def services():
     ]
 
 
-def left_over(scheduler, schedule, seed):
-    nodes = joined(schedule.nodes, (), 0)
-    pods = [pod for node in schedule.nodes for pod in node.pods]
-    named = zip(schedule.nodes, nodes, strict=True)
-    nominated = {pod: each.name for node, each in named for pod in pods_to_nominate(node.pods)}
-    random.Random(seed).shuffle(pods)
-    bound = bind(scheduler.cluster.after(launched=nodes), pods, pods, seed=seed, nominated=nominated)
-    return len(pods) - sum(map(len, bound.values()))
-
-
 def test_pods_that_must_spread_get_nodes_that_hold_them_in_orders_that_the_choice_did_not_try():
     scheduler, pods = kit.scheduler_of(pools=[kit.pool(types=TYPES)]), kit.pending(services())
     cheapest, chosen = scheduler.schedule(pods), launches(scheduler, pods, pods)
-    assert sum(left_over(scheduler, cheapest, seed) > 0 for seed in range(100, 110)) >= 8
-    assert not any(left_over(scheduler, chosen, seed) for seed in range(100, 110))
+    assert sum(bool(left_over(scheduler, cheapest, pods, seed=seed)) for seed in range(100, 110)) >= 8
+    assert not any(left_over(scheduler, chosen, pods, seed=seed) for seed in range(100, 110))
     assert chosen.price <= 1.06 * cheapest.price
 
 
@@ -63,22 +52,31 @@ def test_pods_that_can_all_be_nominated_get_the_cheapest_packing():
 @pytest.mark.parametrize(("further_sets", "most_nodes"), [(0, 1), (1, 2)])
 def test_the_gathered_pods_of_a_zone_are_on_few_nodes(further_sets, most_nodes):
     scheduler, pods = kit.scheduler_of(pools=[kit.pool(types=TYPES)]), kit.pending(services())
-    schedule = scheduler.on_fewer_nodes(pods, (), 0, Gathering(further_sets, 0))
+    schedule = scheduler.repack(pods, Repacking(gathering=Gathering(further_sets)))
     shared = [node.zone for node in schedule.nodes if any(required_spreads(pod.requirements) for pod in node.pods)]
     assert set(shared) == set(kit.ZONES) and max(Counter(shared).values()) <= most_nodes
     assert Counter(pod for node in schedule.nodes for pod in node.pods) == Counter(pods)
 
 
+def test_large_pods_that_are_kept_apart_can_all_be_nominated():
+    scheduler, pods = kit.scheduler_of(pools=[kit.pool(types=TYPES)]), kit.pending(services())
+    schedule = scheduler.repack(pods, Repacking(1.25, Gathering()))
+    nominated = Counter(pod.labels["app"] for node in schedule.nodes for pod in pods_to_nominate(node.pods))
+    assert nominated == {"cache": 6, "api": 9, "worker": 12, "index": 6}
+
+
 def test_gathered_pods_that_no_instance_type_holds_together_are_divided():
     scheduler = kit.scheduler_of(pools=[kit.pool(types=TYPES)])
-    schedule = scheduler.on_fewer_nodes(kit.pending(spreading(48, "api", "4")), (), 0.01, Gathering(0, 0))
+    schedule = scheduler.repack(
+        kit.pending(spreading(48, "api", "4")), Repacking(gathering=Gathering(), surcharge=0.01)
+    )
     assert [(node.instance_type.name, len(node.pods)) for node in schedule.nodes] == [("c.32", 8)] * 6
 
 
 def test_a_limit_that_gathering_would_exceed_leaves_no_further_pod_without_a_node():
     pools = [kit.pool(types=TYPES, limits={"cpu": "18"})]
     scheduler, pods = kit.scheduler_of(pools=pools), kit.pending(spreading(9, "api", "2"))
-    assert scheduler.on_fewer_nodes(pods, (), 0, Gathering(0, 0)) is None
+    assert scheduler.repack(pods, Repacking(gathering=Gathering())) is None
     assert not launches(scheduler, pods).unschedulable_pods
 
 
@@ -104,7 +102,7 @@ def check(seed):
         chosen = launches(scheduler, pods)
         assert_valid(case, pods, chosen, seed)
         assert set(chosen.unschedulable_pods) <= set(scheduler.schedule(pods).unschedulable_pods)
-        if gathered := scheduler.on_fewer_nodes(pods, (), 0.01, Gathering(seed % 2, 0.02)):
+        if gathered := scheduler.repack(pods, Repacking(1 + seed % 3, Gathering(seed % 2, 0.02), 0.01)):
             assert_valid(case, pods, gathered, seed)
 
 

@@ -10,6 +10,7 @@ import copy
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -25,6 +26,7 @@ from nodeyard.scheduling.inputs.rows import each, has_row, only_row, union
 from nodeyard.scheduling.karpenter.attempt import KarpenterAttempt
 from nodeyard.scheduling.karpenter.fleet import Fleet
 from nodeyard.scheduling.newnodes import NewNode
+from nodeyard.scheduling.nominations import with_large_pods_apart
 from nodeyard.scheduling.placement.offerings import Availability, OfferingTable
 from nodeyard.scheduling.placement.podgroups import PodGroup, group_pods, required_terms
 from nodeyard.scheduling.placement.resolved import CounterKey, SchedulingContext
@@ -36,6 +38,15 @@ class Unschedulable(Struct, frozen=True):
     reason: str
     # The NodePool that came nearest is first. This is empty if the cause has nothing to do with the NodePools.
     errors: tuple[SchedulingError, ...] = ()
+
+
+class Repacking(NamedTuple):
+    # Pods that must spread go one to a node if they are this many times as large as the mean of such pods.
+    apart_from: float = math.inf
+    # This applies to the rest of them.
+    gathering: Gathering | None = None
+    # Each node counts as this much more expensive, so that fewer and larger ones are chosen.
+    surcharge: float = 0
 
 
 class Schedule:
@@ -143,14 +154,15 @@ class Scheduler:
             done = min(done, _by_price(context, leading), key=lambda attempt: attempt.unplaced)
         return Schedule(done, blocked)
 
-    def on_fewer_nodes(
-        self, pods: Iterable[SchedulingPod], without: Collection[str], surcharge: float, gathering: Gathering | None
-    ) -> Schedule | None:
-        """Packs by price as if each node cost `surcharge` more. Returns None if a limit is in the way."""
+    def repack(self, pods: Iterable[SchedulingPod], way: Repacking, without: Collection[str] = ()) -> Schedule | None:
+        """Places the pods by price, in a way that may suit kube-scheduler better. None if a limit prevents that."""
         context, pod_groups, blocked = self._prepare(pods, without)
-        context = context._replace(tables=[table.with_surcharge(surcharge) for table in context.tables])
+        context = context._replace(tables=[table.with_surcharge(way.surcharge) for table in context.tables])
+        pod_groups = with_large_pods_apart(pod_groups, way.apart_from)
         try:
-            done = _settle(context, pod_groups, lambda each: each.by_price(defer_topology=True, gathering=gathering))
+            done = _settle(
+                context, pod_groups, lambda each: each.by_price(defer_topology=True, gathering=way.gathering)
+            )
         except DeferredPlacementError:
             return None
         return Schedule(done, blocked)

@@ -58,7 +58,7 @@ class Opening:
     async def run(self) -> None:
         deadline = self._clock.monotonic() + self._context.options.cordon_seconds
         is_steered = self._context.options.steer_pods and await self._add_tolerations(deadline)
-        while not is_steered and await self._nominate(deadline):
+        while not is_steered and await self._nominate(deadline) and self._clock.monotonic() < deadline:
             await self._clock.sleep(_STANDING_SECONDS)
         log.info("opening %s for %s", count(sum(map(len, self._stages)), "node"), count(len(self._pending()), "pod"))
         await self._await_binding(is_steered)
@@ -94,13 +94,13 @@ class Opening:
             for pod, node in self._pending()
             if not pod.nominated_node and self._nominations[pod.uid] < most and pod.uid in self._to_nominate
         ]
-        self._nominations.update(pod.uid for pod, _ in missing)
         if self._can_nominate and missing:
             log.debug("nominating %s", count(len(missing), "pod"))
             self._can_nominate = await self._write_each(self._set_nomination, missing, deadline)
         return self._can_nominate and bool(missing)
 
     async def _set_nomination(self, pod: StatePod, node: str | None) -> None:
+        self._nominations[pod.uid] += 1
         body = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}
         await self._context.pods.patch(pod.key, body, status=True)
 
@@ -111,7 +111,8 @@ class Opening:
             return [(pod, node) for pod, node in self._pending() if pod.uid not in self._tolerating]
 
         for _ in range(_MOST_ROUNDS_OF_TOLERATIONS):
-            if not await self._write_each(self._add_toleration, missing(), deadline):
+            is_allowed = await self._write_each(self._add_toleration, missing(), deadline)
+            if not is_allowed or self._clock.monotonic() > deadline:
                 break
         return not missing()
 
@@ -124,10 +125,10 @@ class Opening:
     async def _write_each(
         self, write: Callable[[StatePod, str], Awaitable[None]], pods: Sequence[tuple[StatePod, str]], deadline: float
     ) -> bool:
-        """Returns False if there is no use in writing more, because time is up or the writes are forbidden."""
+        """Returns False if the writes are forbidden. Once time is up it makes only the first of them."""
         for start in range(0, len(pods), _PODS_AT_ONCE):
-            if self._clock.monotonic() > deadline:
-                return False
+            if start and self._clock.monotonic() > deadline:
+                break
             for error in await _errors_of(write(*each) for each in pods[start : start + _PODS_AT_ONCE]):
                 if isinstance(error, Rejected) and error.code == _FORBIDDEN:
                     log.warning("%s; kube-scheduler may now need more nodes than were planned", error)

@@ -18,9 +18,9 @@ from nodeyard.scheduling.placement.resolved import Option
 
 class Gathering(NamedTuple):
     # The pods of one zone are divided into this many more sets than the largest instance type requires.
-    further_sets: int
+    further_sets: int = 0
     # Each set gets this share of its requests as spare room.
-    margin: float
+    margin: float = 0
 
 
 class Gatherer:
