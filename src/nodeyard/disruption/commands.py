@@ -43,6 +43,8 @@ class Command(Struct, frozen=True):
     steps: EvictionSteps = ()
     # This is the mean price of the nodes that pods would need which kube-scheduler leaves over.
     shortfall: float = 0.0
+    # This is what its replacements were planned from, if its validation is to start from them and not plan them anew.
+    launch_inputs: object = None
 
     @property
     def pods(self) -> list[StatePod]:

@@ -4,8 +4,8 @@ Empty nodes need no search. For the rest, each candidate is first tried alone wi
 with the highest price for each pod evicted. Those that could go alone are then tried in growing groups. If none could,
 the candidates are packed by price, halved repeatedly, and then the most expensive are tried for a split into several
 cheaper ones. These proposals are checked against the model of binding, the most promising first. A command's worth is
-its saving less a charge for evictions and launches. Pods that one command moves may be moved again by the next, so the
-best is then improved by adding, dropping and swapping nodes.
+its saving less a charge for evictions and launches. Pods that one command moves may be moved again by the next, so in a
+small cluster `disruption.selection` then looks for a better command among all the candidates at once.
 
 The search is bounded by a count of steps and not by a timeout, so one cluster always gives one answer. What an earlier
 search found is not simulated again while it holds; `disruption.memory` decides that. Packing by price is slow, so on a
@@ -21,19 +21,19 @@ from nodeyard.disruption.blockers import Blocker
 from nodeyard.disruption.candidates import UNCONSOLIDATABLE, DisruptionCandidates
 from nodeyard.disruption.commands import Candidate, Command
 from nodeyard.disruption.proposals import Proposal, Proposer
-from nodeyard.disruption.savings import OVERLAP, Thresholds, rank_of
+from nodeyard.disruption.savings import FEW_NODES, Thresholds
+from nodeyard.disruption.selection import Selection, Selector
+from nodeyard.scheduling.newnodes import NewNode, rank_of
 
 _MAX_NODES_PER_COMMAND = 100
 # At most this many nodes are tried for a split into several cheaper ones.
 _MOST_SPLITS = 20
 # Up to this many candidates every search is thorough. With more, most searches pack one group at most.
 _ALWAYS_THOROUGH, _FEW = 50, 8
-# A command is improved only among this many candidates or fewer, and until this many pods have been simulated for it.
-_MOST_IMPROVED, _IMPROVING_PODS = 200, 20_000
-# To rank commands, an eviction costs this share of the mean price of a pod, and a launch as much as so many evictions.
-_EVICTION_SHARE, _EVICTIONS_A_LAUNCH = 0.1, 2
-# Of what several nodes' replacements cost beyond the share `OVERLAP` of the cluster's price, this much counts too.
-_OVERLAP_WEIGHT = 0.5
+# The nodes of a command are selected once for each of these shares of a node that kube-scheduler may leave unused.
+_HEADROOMS = 0.005, 0.015, 0.03
+# No further selection is checked once this many pods have been simulated for them.
+_PODS_SELECTED = 20_000
 
 
 def delete_empty(candidate_set: DisruptionCandidates) -> Command | None:
@@ -59,13 +59,16 @@ def confirm(command: Command, candidate_set: DisruptionCandidates, thresholds: T
     )
     if not group or command.reason == "Empty":
         return Command("Empty", tuple(group)) if group else None
-    return _Search(candidate_set, thresholds).again(group, len(command.planned_claims))
+    return _Search(candidate_set, thresholds).again(command, group)
 
 
 class _Search:
     def __init__(self, candidate_set: DisruptionCandidates, thresholds: Thresholds) -> None:
         self._candidate_set, self._memory = candidate_set, candidate_set.memory
         self._proposer = Proposer(candidate_set, thresholds)
+        minimums = self._proposer.minimum_savings
+        highest = self._memory.highest_price(minimums.cluster_totals[0], candidate_set.snapshot.now)
+        self._charges = minimums.charges(highest)
 
     def best(self) -> Command | None:
         candidates = self._candidate_set.in_open_pools("Underutilized", self._candidate_set.eligible["Underutilized"])
@@ -88,7 +91,11 @@ class _Search:
             command = self._by_price(list(_halves(leading))) or self._by_price(splits)
         else:
             command = self._by_price([*_halves(leading[:_FEW]), *splits], most=1)
-        return self._improved(command, movable) if command and len(candidates) <= _MOST_IMPROVED else command
+        if len(self._candidate_set.nodes) > FEW_NODES:
+            return command
+        command = self._selected(command, movable, singles)
+        nodes = [each.node for each in command.planned_claims if each.node] if command else []
+        return command and (self._ahead_of(command.candidates, nodes, singles) or command)
 
     def explain(self, candidate: Candidate) -> Blocker | None:
         self._memory.observe(self._proposer.scheduler, self._candidate_set.snapshot.now)
@@ -99,9 +106,10 @@ class _Search:
         result = proposal if isinstance(proposal, Blocker) else self._proposer.command(proposal)
         return result if isinstance(result, Blocker) else None
 
-    def again(self, group: Sequence[Candidate], most_new: int) -> Command | None:
-        best = None
-        found = self._proposer.first_fit(group), self._proposer.by_price(group) if most_new else None
+    def again(self, command: Command, group: Sequence[Candidate]) -> Command | None:
+        best, most_new, proposer = None, len(command.planned_claims), self._proposer
+        repeated = proposer.repeated(command, group) if command.launch_inputs else None
+        found = repeated, proposer.first_fit(group), proposer.by_price(group) if most_new else None
         for proposal in sorted((each for each in found if isinstance(each, Proposal)), key=self._promise, reverse=True):
             if best is None or self._promise(proposal) > self._worth(best):
                 result = self._proposer.command(proposal, merge_steps=True)
@@ -172,7 +180,7 @@ class _Search:
     def _best_of(self, proposals: Sequence[Proposal]) -> Command | None:
         """Binding can only lower a proposal's worth, so those that promise less than the best command are skipped."""
         best, singles_left = None, _FEW
-        is_large = len(self._candidate_set.candidates) > _MOST_IMPROVED
+        is_large = len(self._candidate_set.candidates) > FEW_NODES
         for proposal in sorted(proposals, key=self._promise, reverse=True):
             is_single = len(proposal.group) == 1 and not proposal.by_price
             if best and (self._promise(proposal) <= self._worth(best) or (is_large and is_single)):
@@ -188,41 +196,61 @@ class _Search:
                 self._candidate_set.block(proposal.group[0], UNCONSOLIDATABLE, result)
         return best
 
-    def _improved(self, best: Command, movable: Sequence[Candidate]) -> Command:
-        until, tried = self._memory.pods_spent + _IMPROVING_PODS, {frozenset(best.candidates)}
-        start, neighbours = best, _neighbours(best.candidates, movable)
-        while self._memory.pods_spent < until and (group := next(neighbours, None)):
-            most = sum(each.price or 0 for each in group) - self._cost(group, 0, 0)
-            if most <= self._worth(best) or frozenset(group) in tried or not self._is_allowed(group):
-                continue
-            tried.add(frozenset(group))
-            proposal = self._proposer.first_fit(group)
-            if isinstance(proposal, Proposal) and (better := self._better(proposal, best)):
-                best, neighbours = better, _neighbours(better.candidates, movable)
-        if best is not start and best.planned_claims and (packed := self._proposer.by_price(best.candidates)):
-            return self._better(packed, best) or best
+    def _selected(
+        self, best: Command | None, movable: Sequence[Candidate], singles: Sequence[Proposal]
+    ) -> Command | None:
+        """The selection with the most headroom is the likeliest to hold, and the others must then do better."""
+        priced = [each for each in movable if each.price is not None]
+        if len(priced) < 2 or (not best and self._memory.recall("selected", priced)):
+            return best
+        selections, until = list(self._selections(priced, best)), self._memory.pods_spent + _PODS_SELECTED
+        for selection in reversed(selections):
+            least = self._worth(best) if best else 0
+            is_due = selection.worth > least and self._memory.pods_spent < until
+            if is_due and (proposal := self._proposer.selected(selection)) and self._promise(proposal) > least:
+                if ahead := self._ahead_of(proposal.group, proposal.nodes, singles):
+                    return ahead
+                result = self._proposer.command(proposal, to_beat=least + self._charges.of(proposal.group))
+                if isinstance(result, Command):
+                    best = max(best or result, result, key=self._worth)
+        if not best:
+            self._memory.remember("selected", priced, None)
         return best
 
-    def _better(self, proposal: Proposal, best: Command) -> Command | None:
-        if self._promise(proposal) <= self._worth(best):
-            return None
-        result = self._proposer.command(proposal)
-        return result if isinstance(result, Command) and self._worth(result) > self._worth(best) else None
+    def _selections(self, candidates: Sequence[Candidate], best: Command | None) -> Iterator[Selection]:
+        least = max(self._worth(best) if best else 0, self._proposer.minimum_savings.of_changing(1))
+        room = self._candidate_set.room("Underutilized", candidates)
+        budgets = {pool: min(left, _MAX_NODES_PER_COMMAND) for pool, left in room.items()}
+        preferences = self._candidate_set.snapshot.settings.preference_policy == "Respect"
+        selector = Selector(self._proposer.scheduler, candidates, budgets, preferences=preferences)
+        for headroom in _HEADROOMS:
+            self._memory.spend(candidates)
+            selection = selector.select(self._charges, headroom)
+            if not selection or selection.worth <= least:
+                break
+            yield selection
 
-    def _is_allowed(self, group: Sequence[Candidate]) -> bool:
-        return len(group) == len(self._candidate_set.within_budgets("Underutilized", group)[:_MAX_NODES_PER_COMMAND])
+    def _ahead_of(
+        self, group: Sequence[Candidate], nodes: Sequence[NewNode], singles: Sequence[Proposal]
+    ) -> Command | None:
+        """Where several replacements would raise the bill too far, returns a command for one of the nodes alone.
+
+        If it can, that saves enough to pay for the overlap of the others, with no launch and few evictions.
+        """
+        most = self._charges.most_overlap
+        excess = rank_of(nodes) - most if len(nodes) > 1 and len(group) > 1 else 0
+        own = [each for each in singles if excess > 0 and each.group[0] in group and rank_of(each.nodes) <= most]
+        own.sort(key=lambda each: (max(excess - each.saving, 0), len(each.nodes), each.pods))
+        results = map(self._proposer.command, own[:_FEW])
+        return next((each for each in results if isinstance(each, Command) and each.launch_price <= most), None)
 
     def _promise(self, proposal: Proposal) -> float:
-        return proposal.saving - self._cost(proposal.group, len(proposal.nodes), rank_of(proposal.nodes))
+        return proposal.saving - self._charges.of(proposal.group, len(proposal.nodes), rank_of(proposal.nodes))
 
     def _worth(self, command: Command) -> float:
-        return command.saving - self._cost(command.candidates, len(command.planned_claims), command.launch_price)
-
-    def _cost(self, group: Sequence[Candidate], launches: int, launch_price: float) -> float:
-        price, pods = self._proposer.minimum_savings.cluster_totals
-        evictions = sum(each.eviction_cost for each in group) + _EVICTIONS_A_LAUNCH * launches
-        overlap = max(launch_price - OVERLAP * price, 0) if len(group) > 1 else 0
-        return _EVICTION_SHARE * price * evictions / pods + _OVERLAP_WEIGHT * overlap
+        """Pods that are left over also wait for their nodes, so the price of those counts twice."""
+        charged = self._charges.of(command.candidates, len(command.planned_claims), command.launch_price)
+        return command.saving - command.shortfall - charged
 
 
 def _halves(candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:
@@ -231,14 +259,3 @@ def _halves(candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:
     while size > 1:
         yield candidates[:size]
         size = (size + 1) // 2
-
-
-def _neighbours(group: Sequence[Candidate], movable: Sequence[Candidate]) -> Iterator[list[Candidate]]:
-    """Yields the group without a node, with one more, and with one swapped. `movable` has the best nodes first."""
-    inside = [each for each in reversed(movable) if each in group]
-    outside = [each for each in movable if each not in group]
-    fewer = [[each for each in group if each is not dropped] for dropped in inside]
-    yield from filter(None, fewer)
-    yield from ([*group, added] for added in outside)
-    swaps = sorted(((i, j) for i in range(len(fewer)) for j in range(len(outside))), key=sum)
-    yield from ([*fewer[i], outside[j]] for i, j in swaps)

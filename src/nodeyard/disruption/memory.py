@@ -68,6 +68,7 @@ class SearchMemory:
         self._cluster = ClusterIndex()
         self._now: datetime | None = None
         self._last_thorough: datetime | None = None
+        self._highest: tuple[float, datetime] | None = None
         self._observation = 0
         self._pools: object = None
         self._nodes: dict[str, tuple[ExistingNode, bool]] = {}
@@ -96,8 +97,7 @@ class SearchMemory:
         self._observation += 1
         self._cluster, self._now = cluster, now
         self._gained_by_row, self._usable, self._counts, self._pod_counts = None, {}, {}, {}
-        daemons = [pod.requirements for pod in cluster.daemonset_pods]
-        pools = [_pool_inputs(table, cluster) for table in scheduler.offering_tables], daemons, cluster.namespaces
+        pools = _all_pool_inputs(scheduler)
         if pools != self._pools:
             self._pools, self._pools_changed = pools, self._observation
         for name in self._nodes.keys() - cluster.row_of.keys():
@@ -149,6 +149,12 @@ class SearchMemory:
             return False
         self._last_thorough = self._now
         return True
+
+    def highest_price(self, price: float, now: datetime) -> float:
+        """Notes what the cluster costs, and returns the most that it has been seen to cost in about an hour."""
+        if self._highest is None or price >= self._highest[0] or now - self._highest[1] > _LIFETIME:
+            self._highest = price, now
+        return self._highest[0]
 
     def oldest_first(self, kind: str, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Returns the candidates that were never simulated, in their order, and then the others."""
@@ -231,6 +237,18 @@ class SearchMemory:
 def _key(kind: str, group: Sequence[Candidate]) -> tuple[str, Hashable]:
     """A group of several nodes takes the place of the last one of its size, so that such results do not pile up."""
     return kind, group[0].name if len(group) == 1 else len(group)
+
+
+def launch_inputs(scheduler: Scheduler) -> object:
+    """New nodes that were planned with one scheduler may be launched with another for which this is equal."""
+    limited = (table.name for table in scheduler.offering_tables if table.limits)
+    return _all_pool_inputs(scheduler), [scheduler.cluster.usage.get(pool) for pool in limited]
+
+
+def _all_pool_inputs(scheduler: Scheduler) -> object:
+    cluster = scheduler.cluster
+    daemons = [pod.requirements for pod in cluster.daemonset_pods]
+    return [_pool_inputs(table, cluster) for table in scheduler.offering_tables], daemons, cluster.namespaces
 
 
 def _pool_inputs(table: OfferingTable, cluster: ClusterIndex) -> object:

@@ -16,10 +16,12 @@ from msgspec.structs import replace
 from nodeyard.apis.labels import HOSTNAME, SPOT
 from nodeyard.disruption.blockers import Blocker
 from nodeyard.disruption.candidates import DisruptionCandidates, place_pods, unschedulable_reason
-from nodeyard.disruption.commands import Candidate, Command, dollars
+from nodeyard.disruption.commands import Candidate, Command, EvictionSteps, dollars
+from nodeyard.disruption.memory import launch_inputs
 from nodeyard.disruption.rebinding import Rebinding
-from nodeyard.disruption.savings import SPOT_CHOICE, MinimumSavings, Thresholds, capped, rank_of
-from nodeyard.scheduling.newnodes import NewNode
+from nodeyard.disruption.savings import SPOT_CHOICE, MinimumSavings, Thresholds, capped
+from nodeyard.disruption.selection import Selection
+from nodeyard.scheduling.newnodes import NewNode, rank_of
 from nodeyard.scheduling.scheduler import Scheduler
 from nodeyard.util.wording import count
 
@@ -29,12 +31,19 @@ _ROUNDING = 1e-9
 _MOST_SHORTFALL = 0.15
 # Packing by price is too slow to be repeated for more pods than this.
 _MOST_PODS_REPACKED = 300
+# kube-scheduler fills few large replacements better than many small ones, so where the room is tight each counts as
+# dearer by this share of the minimum savings for a node.
+_SURCHARGE = 0.2
 
 
 class Proposal(Struct, frozen=True, eq=False):
     group: tuple[Candidate, ...]
     nodes: Sequence[NewNode]
     by_price: bool
+    # This is set if its nodes were selected so as to leave little room, which makes the order of evictions matter.
+    is_tight: bool = False
+    # This is an order of evictions to start from.
+    steps: EvictionSteps = ()
 
     @property
     def saving(self) -> float:
@@ -76,10 +85,32 @@ class Proposer:
             group = changing
         return None
 
-    def command(self, proposal: Proposal, *, merge_steps: bool = False) -> Command | Blocker:
-        """Merging steps shortens the drain. It takes further simulations, so it is for a command about to start."""
-        group, rebinding = proposal.group, Rebinding(self._candidate_set, proposal.group)
-        most = sum(each.price or 0 for each in group) - self.minimum_savings.of(group)
+    def selected(self, selection: Selection) -> Proposal | None:
+        group = selection.group
+        if selection.worth < self._minimum(Proposal(group, (), by_price=True)):
+            return None
+        schedule = Rebinding(self._candidate_set, group, self._surcharge).launch_beside(selection.bound, by_price=True)
+        proposal = Proposal(group, schedule.nodes, by_price=True, is_tight=True)
+        return None if schedule.unschedulable_pods or self._blocker(proposal) else proposal
+
+    def repeated(self, command: Command, group: Sequence[Candidate]) -> Proposal | None:
+        """Proposes a tight command's replacements and order again, if nothing that they were planned from differs."""
+        if len(group) < len(command.candidates) or command.launch_inputs != launch_inputs(self.scheduler):
+            return None
+        keys = {pod.key for candidate in group for pod in candidate.pods}
+        nodes = [each.node for each in command.planned_claims if each.node]
+        nodes = [node.holding(tuple(pod for pod in node.pods if pod.key in keys)) for node in nodes]
+        proposal = Proposal(tuple(group), nodes, by_price=True, is_tight=True, steps=command.steps)
+        return None if not keys or self._blocker(proposal) else proposal
+
+    def command(self, proposal: Proposal, *, to_beat: float = 0, merge_steps: bool = False) -> Command | Blocker:
+        """Its replacements are planned again only while it saves more than `to_beat`.
+
+        Merging steps shortens the drain. It takes further simulations, so it is for a command about to start.
+        """
+        group, surcharge = proposal.group, self._surcharge if proposal.is_tight else None
+        rebinding = Rebinding(self._candidate_set, group, surcharge, proposal.steps)
+        most = sum(each.price or 0 for each in group) - max(self.minimum_savings.of(group), to_beat)
         by_price = proposal.by_price and proposal.pods <= _MOST_PODS_REPACKED
         nodes = rebinding.replacements(proposal.nodes, most, by_price=by_price)
         if nodes is not None and not self._blocker(proposal := replace(proposal, nodes=nodes)):
@@ -90,19 +121,23 @@ class Proposer:
                 if isinstance(result, Blocker):
                     return result
                 steps = rebinding.merged_steps(nodes) if merge_steps and not any(shortfalls) else rebinding.steps
-                return replace(result, steps=steps, shortfall=fmean(shortfalls))
+                inputs = launch_inputs(self.scheduler) if proposal.is_tight else None
+                return replace(result, steps=steps, shortfall=fmean(shortfalls), launch_inputs=inputs)
         pods = count(proposal.pods, "pod")
         message = f"its {pods} could fit elsewhere, but as kube-scheduler binds them, too little would be saved"
         return Blocker("no-cheaper-node", message)
 
+    @property
+    def _surcharge(self) -> float:
+        return _SURCHARGE * self.minimum_savings.of_changing(1)
+
     def _minimum(self, proposal: Proposal) -> float:
-        """Where a budget keeps commands small, their small savings can add up, so a launch is not asked for more."""
+        """Where a budget keeps commands small, their small savings can add up, so they need not show in the bill."""
         group, minimum = proposal.group, self.minimum_savings.of(proposal.group, proposal.nodes)
-        if not proposal.nodes:
-            return minimum
         room, taken = self._candidate_set.room("Underutilized", group), Counter(each.pool.name for each in group)
         is_at_budget = any(taken[pool] >= left for pool, left in room.items())
-        return minimum if is_at_budget else max(minimum, self.minimum_savings.of_a_launch)
+        changed = len(group) + len(proposal.nodes)
+        return minimum if is_at_budget else max(minimum, self.minimum_savings.of_changing(changed))
 
     def _blocker(self, proposal: Proposal) -> Blocker | None:
         """Deleting a node of unknown price saves whatever that price is."""
@@ -111,7 +146,9 @@ class Proposer:
         if nodes and (unpriced or any(node.offering.rank is None for node in nodes)):
             return Blocker("price-unknown", "its pods need a new node, and not every price is known")
         minimum, pods = self._minimum(proposal), count(proposal.pods, "pod")
-        if nodes and (saving <= _ROUNDING or len(_without_identical_replacements(group, nodes)) < len(group)):
+        # Where many pods are packed anew, a node of one type may well be needed again, as in another zone.
+        changing = len(_without_identical_replacements(group, nodes))
+        if nodes and (saving <= _ROUNDING or changing < (1 if proposal.is_tight else len(group))):
             message = f"no other node has room for all of its {pods}, and no cheaper node holds the rest"
             return Blocker("no-cheaper-node", message)
         if saving < minimum + _ROUNDING and not (unpriced and len(group) == 1):

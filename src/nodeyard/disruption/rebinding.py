@@ -2,34 +2,34 @@
 
 The scheduler's plan only shows that the pods can fit. kube-scheduler takes each successor as it comes and prefers the
 emptiest node, so small pods can use up the only room for a large one. The order of evictions is ours to choose, so the
-hardest pods go first, and those that the model of binding still leaves over are moved to the front. If no order helps,
-the replacements are planned again for what is left over. Last, the drain is simulated with several seeds, and the nodes
-that those runs would need are charged to the saving. Read `operator.disruption.evictionorder` next.
+hardest pods go first, and those that the model of binding still leaves over are moved to the front. Where the room is
+tight, other workloads are then moved about, since the order also decides which nodes get which shapes of pod. If no
+order helps, the replacements are planned again for what is left over. Last, the drain is simulated with other seeds,
+and the nodes that those runs would need are charged to the saving. Read `operator.disruption.evictionorder` next.
 """
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count, groupby
 from typing import TypeAlias
 
-from msgspec.structs import replace
-
 from nodeyard.disruption.candidates import DisruptionCandidates
 from nodeyard.disruption.commands import Candidate, EvictionSteps
-from nodeyard.disruption.savings import rank_of
 from nodeyard.scheduling.binding import bind_successors
 from nodeyard.scheduling.inputs.amounts import CPU, MEMORY, PODS
 from nodeyard.scheduling.inputs.cluster import ClusterIndex
-from nodeyard.scheduling.inputs.nodes import ExistingNode
 from nodeyard.scheduling.inputs.pods import SchedulingPod
-from nodeyard.scheduling.newnodes import NewNode
-from nodeyard.scheduling.scheduler import Schedule
+from nodeyard.scheduling.newnodes import NewNode, joined, rank_of
+from nodeyard.scheduling.scheduler import Repacking, Schedule
 from nodeyard.state.pods import StatePod
 
 _Bound: TypeAlias = Mapping[str, Sequence[SchedulingPod]]
 
-# This many orders are tried for one set of replacements, and the replacements are planned again this many times.
-_ORDERS, _REPLANS = 2, 3
+# The replacements are planned again this many times.
+_REPLANS = 3
+# Where the room is tight, the orders that are tried for one set of replacements bind about this many pods, and are at
+# most so many for each workload. An order must hold with these seeds, which no other runs use.
+_PODS_ORDERED, _ORDERS_A_WORKLOAD, _SEEDS = 5000, 3, (None, 100, 101)
 # The runs with a seed bind about this many pods in all, and their number stays within these bounds.
 _PODS_SAMPLED, _FEWEST_RUNS, _MOST_RUNS = 600, 1, 6
 # Steps are merged only if no pod is left over in this many runs, in which their pods come in any order.
@@ -40,11 +40,25 @@ _EVERYWHERE = (CPU, MEMORY, PODS, "ephemeral-storage")
 
 
 class Rebinding:
-    def __init__(self, candidate_set: DisruptionCandidates, group: Sequence[Candidate]) -> None:
+    """With a `surcharge` the room is tight: more orders are tried, and each replacement counts as that much dearer.
+
+    Workloads start in the order of `steps`, if they are in it.
+    """
+
+    def __init__(
+        self,
+        candidate_set: DisruptionCandidates,
+        group: Sequence[Candidate],
+        surcharge: float | None = None,
+        steps: EvictionSteps = (),
+    ) -> None:
         self._scheduler, self._memory = candidate_set.scheduler(), candidate_set.memory
         self._group, self._draining = group, [candidate.name for candidate in group]
-        hardest_first = sorted((pod for candidate in group for pod in candidate.pods), key=_difficulty)
-        self._pods = {pod.for_scheduler(): pod for pod in hardest_first}
+        self._surcharge, self._chance = surcharge, random.Random(0)
+        place = {_workload(step[0]): number for number, step in enumerate(steps)}
+        pods = (pod for candidate in group for pod in candidate.pods)
+        in_order = sorted(pods, key=lambda pod: (pod.wave, place.get(_workload(pod), len(place)), _difficulty(pod)))
+        self._pods = {pod.for_scheduler(): pod for pod in in_order}
         self._replicas = {key for key, pod in self._pods.items() if pod.is_replica}
         self._order = list(self._pods)
 
@@ -75,12 +89,25 @@ class Rebinding:
                 return planned
             if replans == _REPLANS:
                 break
-            staying = {name: pods for name, pods in bound.items() if name in self._scheduler.cluster.row_of}
-            schedule = self._launch_for(self._left(staying), self._scheduler.cluster, staying, by_price=by_price)
-            planned = schedule.nodes
+            if self._surcharge is None:
+                staying = {name: pods for name, pods in bound.items() if name in self._scheduler.cluster.row_of}
+                schedule = self.launch_beside(staying, by_price=by_price)
+                planned = schedule.nodes
+            else:
+                # To pack them all anew would undo what the search for an order has gained.
+                schedule = self._launch_for(left, cluster, bound, by_price=by_price, is_open=True)
+                named = zip(planned, cluster.nodes[self._scheduler.cluster.size :], strict=True)
+                planned = [*(node.holding(tuple(bound.get(new.name, ()))) for node, new in named), *schedule.nodes]
+                planned = [node for node in planned if node.pods]
             if schedule.unschedulable_pods or rank_of(planned) >= most:
                 break
         return None
+
+    def launch_beside(self, bound: _Bound, *, by_price: bool) -> Schedule:
+        """Plans new nodes for all pods but these, which are on nodes that stay."""
+        placed = {pod.key for pods in bound.values() for pod in pods}
+        pods = [pod for pod in self._order if pod.key not in placed]
+        return self._launch_for(pods, self._scheduler.cluster, bound, by_price=by_price, is_open=False)
 
     def shortfalls(self, replacements: Sequence[NewNode]) -> list[float]:
         """Returns, for each run with a seed, the price of the nodes that the pods left over would need."""
@@ -89,7 +116,7 @@ class Rebinding:
         for seed in range(runs):
             bound = self._bind(cluster, seed)
             if left := self._left(bound):
-                schedule = self._launch_for(left, cluster, bound, by_price=False)
+                schedule = self._launch_for(left, cluster, bound, by_price=False, is_open=False)
                 is_priced = all(node.offering.rank is not None for node in schedule.nodes)
                 prices.append(
                     rank_of(schedule.nodes) if is_priced and not schedule.unschedulable_pods else float("inf")
@@ -99,19 +126,43 @@ class Rebinding:
         return prices
 
     def _best_order(self, cluster: ClusterIndex) -> _Bound:
-        """Leaves the order at that which left the fewest pods over, and returns where it bound the others."""
-        tried = []
-        for _ in range(_ORDERS):
-            bound = self._bind(cluster, None)
-            left = self._left(bound)
-            tried.append((len(left), bound, self._order))
-            early = {_workload(self._pods[pod]) for pod in left}
-            order = sorted(self._order, key=lambda pod: (self._pods[pod].wave, _workload(self._pods[pod]) not in early))
-            if order == self._order:
+        """Leaves the order at that which left the least over, and returns where it bound the pods.
+
+        Once an order binds every pod, it is tried with the next seed too.
+        """
+        seeds: Sequence[int | None] = _SEEDS[:1]
+        tries = 1
+        if self._surcharge is not None:
+            seeds, tries = _SEEDS, min(_PODS_ORDERED // len(self._pods), _ORDERS_A_WORKLOAD * len(self.steps)) or 1
+        runs = [self._bind(cluster, None)]
+        for attempt in range(tries):
+            if loss := self._loss(runs):
+                order, tried = self._varied() if attempt else self._left_first(runs[0]), []
+                for seed in seeds[: len(runs)] if order != self._order else ():
+                    tried.append(self._bind(cluster, seed, order))
+                    if self._loss(tried) > loss:
+                        break
+                    if len(tried) == len(runs):
+                        self._order, runs = order, tried
+            elif len(runs) < len(seeds):
+                runs.append(self._bind(cluster, seeds[len(runs)]))
+            else:
                 break
-            self._order = order
-        _, bound, self._order = min(tried, key=lambda each: each[0])
-        return bound
+        return runs[0]
+
+    def _loss(self, runs: Sequence[_Bound]) -> float:
+        return sum(_size(self._pods[pod]) for bound in runs for pod in self._left(bound))
+
+    def _left_first(self, bound: _Bound) -> list[SchedulingPod]:
+        early = {_workload(self._pods[pod]) for pod in self._left(bound)}
+        return sorted(self._order, key=lambda pod: (self._pods[pod].wave, _workload(self._pods[pod]) not in early))
+
+    def _varied(self) -> list[SchedulingPod]:
+        """Moves one workload within its wave. One that requests much is the more likely to be moved."""
+        steps = [list(step) for _, step in groupby(self._order, key=lambda pod: _workload(self._pods[pod]))]
+        (moved,) = self._chance.choices(range(len(steps)), [len(step) * _size(self._pods[step[0]]) for step in steps])
+        steps.insert(self._chance.randrange(len(steps)), steps.pop(moved))
+        return sorted((pod for step in steps for pod in step), key=lambda pod: self._pods[pod].wave)
 
     def _bind(self, cluster: ClusterIndex, seed: int | None, order: Sequence[SchedulingPod] = ()) -> _Bound:
         self._memory.spend(self._group)
@@ -127,21 +178,15 @@ class Rebinding:
         return cluster.after(launched=joined(nodes, cluster.row_of, cluster.size)) if nodes else cluster
 
     def _launch_for(
-        self, pods: Sequence[SchedulingPod], cluster: ClusterIndex, bound: _Bound, *, by_price: bool
+        self, pods: Sequence[SchedulingPod], cluster: ClusterIndex, bound: _Bound, *, by_price: bool, is_open: bool
     ) -> Schedule:
         self._memory.spend(self._group, was_packed=by_price)
-        scheduler = self._scheduler.among(cluster.after(self._draining, bound=bound).taking_only(0))
-        return scheduler.schedule(pods) if by_price else scheduler.first_fit(pods)
-
-
-def joined(nodes: Sequence[NewNode], taken: Collection[str], last_number: int) -> list[ExistingNode]:
-    """Returns the nodes once they are ready and before they have pods, under names that are not taken."""
-    numbers, found = count(last_number + 1), []
-    for node in nodes:
-        names = (f"{node.pool}-new-{number}" for number in numbers)
-        name = next(name for name in names if name not in taken)
-        found.append(replace(node.as_existing(name), pods=(), initialized=True))
-    return found
+        cluster = cluster.after(self._draining, bound=bound)
+        scheduler = self._scheduler.among(cluster if is_open else cluster.taking_only(0))
+        if not by_price:
+            return scheduler.first_fit(pods)
+        fewer = scheduler.repack(pods, Repacking(surcharge=self._surcharge)) if self._surcharge else None
+        return fewer or scheduler.schedule(pods)
 
 
 def _workload(pod: StatePod) -> tuple[object, ...]:
@@ -154,16 +199,20 @@ def _disordered(steps: Sequence[Sequence[SchedulingPod]], seed: int) -> list[Sch
     return [pod for step in steps for pod in (chance.sample(step, len(step)) if seed else reversed(step))]
 
 
+def _size(pod: StatePod) -> float:
+    """Returns its requests as millicores, and never zero."""
+    requests = dict(pod.requirements.requests)
+    return requests.get(CPU, 0) + requests.get(MEMORY, 0) / _BYTES_A_MILLICORE or 1
+
+
 def _size_class(pod: StatePod) -> tuple[object, ...]:
     """The sizes in one class differ by less than a factor of two."""
-    wave, follows, devices, size, *_ = _difficulty(pod)
-    return wave, follows, devices, int(size).bit_length()
+    wave, follows, devices, is_free, *_ = _difficulty(pod)
+    return wave, follows, devices, is_free, int(_size(pod)).bit_length()
 
 
-def _difficulty(pod: StatePod) -> tuple[object, bool, int, float, str, str]:
-    """Within a drain's wave, pods that need a device go first, and then the largest. Followers go last."""
-    requests = dict(pod.requirements.requests)
-    devices = sum(amount for resource, amount in requests.items() if resource not in _EVERYWHERE)
-    size = requests.get(CPU, 0) + requests.get(MEMORY, 0) / _BYTES_A_MILLICORE
-    follows = any(each.kind == "affinity" and each.required for each in pod.requirements.constraints)
-    return pod.wave, follows, -devices, -size, pod.owner, pod.key
+def _difficulty(pod: StatePod) -> tuple[object, bool, int, bool, float, str, str]:
+    """In a drain's wave, devices go first, then required topology constraints, and then size. Followers go last."""
+    devices = sum(amount for resource, amount in pod.requirements.requests if resource not in _EVERYWHERE)
+    required = {each.kind for each in pod.requirements.constraints if each.required}
+    return pod.wave, "affinity" in required, -devices, not required, -_size(pod), pod.owner, pod.key

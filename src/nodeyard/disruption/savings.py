@@ -15,21 +15,27 @@ from nodeyard.apis.labels import CAPACITY_TYPE, INSTANCE_TYPE, ZONE
 from nodeyard.apis.requirements import Requirement, Requirements
 from nodeyard.disruption.commands import Candidate
 from nodeyard.model.instancetypes import InstanceType
-from nodeyard.scheduling.newnodes import NewNode
+from nodeyard.scheduling.newnodes import NewNode, rank_of
 
 # A spot node that could be replaced by fewer cheaper types would slide towards the most often interrupted one.
 SPOT_CHOICE = 15
 # Under `Balanced`, this is the minimum share of a NodePool's price to save for each share of its pods evicted.
 _BALANCE = 0.5
-# Replacements run beside the nodes that they replace, which shows in the bill if they cost this share of the cluster.
-OVERLAP = 0.08
-# Several replacements that cost more than that must save this many times the usual share, unless they only change the
-# instance type of nodes that are alike.
+# Replacements run beside the nodes that they replace. That shows in the bill if they cost the first share of the
+# cluster, and is avoided from the second.
+_OVERLAP, _MOST_OVERLAP = 0.08, 0.1
+# Several replacements that cost more than the first must save this many times the usual share, unless they only change
+# the instance type of nodes that are alike.
 _OVERLAP_FACTOR = 4
 # Among this many nodes or fewer, two commands' pods would take each other's room, so one command runs at a time.
 FEW_NODES = 200
-# A launch must save these multiples of the usual share, of the cluster's price or else of its mean node's.
-_LAUNCH_OF_CLUSTER, _LAUNCH_OF_NODE = 0.2, 5
+# There a command must save, for each node that it removes or launches, these multiples of the usual share: of the
+# cluster's price, or else of its mean node's. The last multiple of the cluster's price is always enough.
+_NODE_OF_CLUSTER, _NODE_OF_MEAN, _ENOUGH = 0.2, 5, 0.6
+# To rank commands, an eviction costs this share of the mean price of a pod, and a launch as much as so many evictions.
+_EVICTION_SHARE, _EVICTIONS_A_LAUNCH = 0.07, 2
+# Of what several nodes' replacements cost beyond `_OVERLAP`, this much counts too.
+_OVERLAP_WEIGHT = 0.3
 
 
 class Thresholds(Struct, frozen=True):
@@ -37,6 +43,22 @@ class Thresholds(Struct, frozen=True):
     per_pod: float = 0.0005
     # This is a share of the price of the nodes that are removed.
     share: float = 0.05
+
+
+class Charges(Struct, frozen=True):
+    """A command's worth is its saving less these amounts, which only rank commands."""
+
+    eviction: float
+    # This share is charged of what the replacements cost beyond `free_overlap`.
+    overlap: float
+    free_overlap: float
+    # Replacements that cost more than this wait for a smaller command, if there is one.
+    most_overlap: float
+
+    def of(self, group: Sequence[Candidate], launches: int = 0, launch_price: float = 0) -> float:
+        evictions = sum(each.eviction_cost for each in group) + _EVICTIONS_A_LAUNCH * launches
+        overlap = max(launch_price - self.free_overlap, 0) if len(group) > 1 else 0
+        return self.eviction * evictions + self.overlap * overlap
 
 
 class MinimumSavings:
@@ -53,13 +75,18 @@ class MinimumSavings:
         price, cost = self._pool_totals
         return sum(price.values()), sum(cost.values())
 
-    @cached_property
-    def of_a_launch(self) -> float:
-        """Where commands take turns, a saving that does not show in the bill is not worth the wait for a new node."""
+    def charges(self, highest_price: float) -> Charges:
+        """The overlap is measured from `highest_price`, the most that the cluster has cost of late."""
+        price, pods = self.cluster_totals
+        free, most = ((1 + share) * highest_price - price for share in (_OVERLAP, _MOST_OVERLAP))
+        return Charges(_EVICTION_SHARE * price / (pods or 1), _OVERLAP_WEIGHT, free, most)
+
+    def of_changing(self, nodes: int) -> float:
+        """Where commands take turns, a saving that does not show in the bill is not worth a change of nodes."""
         if len(self._everyone) > FEW_NODES:
             return 0
-        price = self.cluster_totals[0]
-        return self._thresholds.share * min(_LAUNCH_OF_CLUSTER * price, _LAUNCH_OF_NODE * price / len(self._everyone))
+        of_each = min(_NODE_OF_CLUSTER, _NODE_OF_MEAN / len(self._everyone))
+        return self._thresholds.share * self.cluster_totals[0] * min(nodes * of_each, _ENOUGH)
 
     def of(self, group: Sequence[Candidate], replacements: Sequence[NewNode] = ()) -> float:
         """Returns what a command for these nodes must save in an hour."""
@@ -69,7 +96,7 @@ class MinimumSavings:
             self._thresholds.share * sum(price.values()),
         ]
         one_for_one = len(replacements) == len(group) and len({each.instance_type for each in group}) == 1
-        if len(replacements) > 1 and not one_for_one and rank_of(replacements) > OVERLAP * self.cluster_totals[0]:
+        if len(replacements) > 1 and not one_for_one and rank_of(replacements) > _OVERLAP * self.cluster_totals[0]:
             minimums.append(self._thresholds.share * min(_OVERLAP_FACTOR * sum(price.values()), self.cluster_totals[0]))
         for pool in {c.pool.name for c in group if c.pool.spec.disruption.consolidation_policy == "Balanced"}:
             # Each NodePool is credited with the saving in proportion to the price of its nodes in the group.
@@ -78,10 +105,6 @@ class MinimumSavings:
                 evicted_share = cost[pool] / pool_cost[pool]
                 minimums.append(_BALANCE * pool_price[pool] * evicted_share * sum(price.values()) / price[pool])
         return max(minimums)
-
-
-def rank_of(nodes: Iterable[NewNode]) -> float:
-    return sum(node.offering.rank or 0 for node in nodes)
 
 
 def _totals(candidates: Iterable[Candidate]) -> tuple[dict[str, float], dict[str, float]]:
