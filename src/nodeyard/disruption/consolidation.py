@@ -5,7 +5,9 @@ with the highest price for each pod evicted. Those that could go alone are then 
 the candidates are packed by price, halved repeatedly, and then the most expensive are tried for a split into several
 cheaper ones. These proposals are checked against the model of binding, the most promising first. A command's worth is
 its saving less a charge for evictions and launches. Pods that one command moves may be moved again by the next, so in a
-small cluster `disruption.selection` then looks for a better command among all the candidates at once.
+small cluster the best is then improved by adding, dropping and swapping nodes. Last, `disruption.selection` looks for a
+better one among all the candidates at once. It sees more than first fit where pods are small, and less where they are
+large.
 
 The search is bounded by a count of steps and not by a timeout, so one cluster always gives one answer. What an earlier
 search found is not simulated again while it holds; `disruption.memory` decides that. Packing by price is slow, so on a
@@ -30,6 +32,8 @@ _MAX_NODES_PER_COMMAND = 100
 _MOST_SPLITS = 20
 # Up to this many candidates every search is thorough. With more, most searches pack one group at most.
 _ALWAYS_THOROUGH, _FEW = 50, 8
+# A command is improved node by node until this many pods have been simulated for it.
+_IMPROVING_PODS = 12_000
 # The nodes of a command are selected once for each of these shares of a node that kube-scheduler may leave unused.
 _HEADROOMS = 0.005, 0.015, 0.03
 # No further selection is checked once this many pods have been simulated for them.
@@ -39,7 +43,11 @@ _PODS_SELECTED = 20_000
 def delete_empty(candidate_set: DisruptionCandidates) -> Command | None:
     empty = candidate_set.in_open_pools("Empty", candidate_set.eligible["Empty"])
     chosen = candidate_set.within_budgets("Empty", sorted(empty, key=lambda each: (-(each.price or 0), each.name)))
-    return Command("Empty", tuple(chosen)) if chosen else None
+    if not chosen:
+        return None
+    # Later commands' replacements may overlap as far as these nodes have lowered the bill.
+    _highest_price(candidate_set)
+    return Command("Empty", tuple(chosen))
 
 
 def consolidate(candidate_set: DisruptionCandidates, thresholds: Thresholds) -> Command | None:
@@ -66,9 +74,7 @@ class _Search:
     def __init__(self, candidate_set: DisruptionCandidates, thresholds: Thresholds) -> None:
         self._candidate_set, self._memory = candidate_set, candidate_set.memory
         self._proposer = Proposer(candidate_set, thresholds)
-        minimums = self._proposer.minimum_savings
-        highest = self._memory.highest_price(minimums.cluster_totals[0], candidate_set.snapshot.now)
-        self._charges = minimums.charges(highest)
+        self._charges = self._proposer.minimum_savings.charges(_highest_price(candidate_set))
 
     def best(self) -> Command | None:
         candidates = self._candidate_set.in_open_pools("Underutilized", self._candidate_set.eligible["Underutilized"])
@@ -93,7 +99,7 @@ class _Search:
             command = self._by_price([*_halves(leading[:_FEW]), *splits], most=1)
         if len(self._candidate_set.nodes) > FEW_NODES:
             return command
-        command = self._selected(command, movable, singles)
+        command = self._selected(command and self._improved(command, movable), movable, singles)
         nodes = [each.node for each in command.planned_claims if each.node] if command else []
         return command and (self._ahead_of(command.candidates, nodes, singles) or command)
 
@@ -109,7 +115,10 @@ class _Search:
     def again(self, command: Command, group: Sequence[Candidate]) -> Command | None:
         best, most_new, proposer = None, len(command.planned_claims), self._proposer
         repeated = proposer.repeated(command, group) if command.launch_inputs else None
-        found = repeated, proposer.first_fit(group), proposer.by_price(group) if most_new else None
+        same = proposer.command(repeated, merge_steps=True) if repeated else None
+        if isinstance(same, Command) and len(same.planned_claims) <= most_new:
+            return same
+        found = proposer.first_fit(group), proposer.by_price(group) if most_new else None
         for proposal in sorted((each for each in found if isinstance(each, Proposal)), key=self._promise, reverse=True):
             if best is None or self._promise(proposal) > self._worth(best):
                 result = self._proposer.command(proposal, merge_steps=True)
@@ -196,6 +205,30 @@ class _Search:
                 self._candidate_set.block(proposal.group[0], UNCONSOLIDATABLE, result)
         return best
 
+    def _improved(self, best: Command, movable: Sequence[Candidate]) -> Command:
+        until, tried = self._memory.pods_spent + _IMPROVING_PODS, {frozenset(best.candidates)}
+        start, neighbours = best, _neighbours(best.candidates, movable)
+        while self._memory.pods_spent < until and (group := next(neighbours, None)):
+            most = sum(each.price or 0 for each in group) - self._charges.of(group)
+            if most <= self._worth(best) or frozenset(group) in tried or not self._is_allowed(group):
+                continue
+            tried.add(frozenset(group))
+            proposal = self._proposer.first_fit(group)
+            if isinstance(proposal, Proposal) and (better := self._better(proposal, best)):
+                best, neighbours = better, _neighbours(better.candidates, movable)
+        if best is not start and best.planned_claims and (packed := self._proposer.by_price(best.candidates)):
+            return self._better(packed, best) or best
+        return best
+
+    def _better(self, proposal: Proposal, best: Command) -> Command | None:
+        if self._promise(proposal) <= self._worth(best):
+            return None
+        result = self._proposer.command(proposal)
+        return result if isinstance(result, Command) and self._worth(result) > self._worth(best) else None
+
+    def _is_allowed(self, group: Sequence[Candidate]) -> bool:
+        return len(group) == len(self._candidate_set.within_budgets("Underutilized", group)[:_MAX_NODES_PER_COMMAND])
+
     def _selected(
         self, best: Command | None, movable: Sequence[Candidate], singles: Sequence[Proposal]
     ) -> Command | None:
@@ -253,9 +286,25 @@ class _Search:
         return command.saving - command.shortfall - charged
 
 
+def _highest_price(candidate_set: DisruptionCandidates) -> float:
+    price = sum(each.price or 0 for each in candidate_set.candidates)
+    return candidate_set.memory.highest_price(price, candidate_set.snapshot.now)
+
+
 def _halves(candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:
     """Yields all these nodes, their first half, half of that, and so on down to two."""
     size = len(candidates)
     while size > 1:
         yield candidates[:size]
         size = (size + 1) // 2
+
+
+def _neighbours(group: Sequence[Candidate], movable: Sequence[Candidate]) -> Iterator[list[Candidate]]:
+    """Yields the group without a node, with one more, and with one swapped. `movable` has the best nodes first."""
+    inside = [each for each in reversed(movable) if each in group]
+    outside = [each for each in movable if each not in group]
+    fewer = [[each for each in group if each is not dropped] for dropped in inside]
+    yield from filter(None, fewer)
+    yield from ([*group, added] for added in outside)
+    swaps = sorted(((i, j) for i in range(len(fewer)) for j in range(len(outside))), key=sum)
+    yield from ([*fewer[i], outside[j]] for i, j in swaps)

@@ -86,7 +86,7 @@ class Rebinding:
             bound = self._best_order(cluster)
             left = self._left(bound)
             if not left:
-                return planned
+                return planned if self._surcharge is None else self._without_spare(planned, cluster, bound)
             if replans == _REPLANS:
                 break
             if self._surcharge is None:
@@ -124,6 +124,20 @@ class Rebinding:
             else:
                 prices.append(0.0)
         return prices
+
+    def _without_spare(self, planned: Sequence[NewNode], cluster: ClusterIndex, bound: _Bound) -> Sequence[NewNode]:
+        """Tries to do without a replacement that the next command could delete, since its pods fit the other nodes."""
+        after, order = self._scheduler.among(cluster.after(self._draining, bound=bound)), self._order
+        named = zip(planned, cluster.nodes[self._scheduler.cluster.size :], strict=True)
+        for node, new in sorted(named, key=lambda pair: -rank_of(pair[:1])):
+            schedule = after.first_fit(bound.get(new.name, ()), [new.name])
+            if not (schedule.nodes or schedule.unschedulable_pods):
+                fewer = [each for each in planned if each is not node]
+                if not self._left(self._best_order(self._with(fewer))):
+                    return fewer
+                break
+        self._order = order
+        return planned
 
     def _best_order(self, cluster: ClusterIndex) -> _Bound:
         """Leaves the order at that which left the least over, and returns where it bound the pods.
