@@ -33,11 +33,10 @@ CHARGES = Charges(eviction=0.001, overlap=0.3, free_overlap=10, most_overlap=10)
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-def selected(*nodes, budget=9, headroom=0, preferences=True, **options):
+def selected(*nodes, budget=9, headroom=0, preferences=True, may_launch=True, **options):
     found = find_candidates(*nodes, **options)
-    selector = Selector(
-        found.scheduler(), found.eligible["Underutilized"], {"default": budget}, preferences=preferences
-    )
+    candidates, budgets = found.eligible["Underutilized"], {"default": budget}
+    selector = Selector(found.scheduler(), candidates, budgets, preferences=preferences, may_launch=may_launch)
     selection = selector.select(CHARGES, headroom)
     return sorted(each.name for each in selection.group) if selection else []
 
@@ -46,7 +45,7 @@ def test_a_node_with_more_pods_goes_if_the_other_has_the_shape_for_all():
     lean, roomy = kit.machine("c.lean", 4, 8, 0.2), kit.machine("r.roomy", 4, 32, 0.2)
     light = [pod(f"light{number}", "500m", "1Gi") for number in range(4)]
     nodes = node("lean", lean, light), node("roomy", roomy, [pod("heavy", 1, "16Gi")])
-    assert selected(*nodes, pools=[pool(types=[lean, roomy])], is_available=lambda *_: False) == ["lean"]
+    assert selected(*nodes, pools=[pool(types=[lean, roomy])], may_launch=False) == ["lean"]
 
 
 def test_a_selection_keeps_to_the_budget_and_the_headroom():

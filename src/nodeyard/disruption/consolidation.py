@@ -19,6 +19,7 @@ This is nodeyard's own search, which can replace nodes with several new ones. Ka
 
 from collections.abc import Iterator, Sequence
 
+from nodeyard.apis.labels import SPOT
 from nodeyard.disruption.blockers import Blocker
 from nodeyard.disruption.candidates import UNCONSOLIDATABLE, DisruptionCandidates
 from nodeyard.disruption.commands import Candidate, Command
@@ -254,8 +255,14 @@ class _Search:
         least = max(self._worth(best) if best else 0, self._proposer.minimum_savings.of_changing(1))
         room = self._candidate_set.room("Underutilized", candidates)
         budgets = {pool: min(left, _MAX_NODES_PER_COMMAND) for pool, left in room.items()}
-        preferences = self._candidate_set.snapshot.settings.preference_policy == "Respect"
-        selector = Selector(self._proposer.scheduler, candidates, budgets, preferences=preferences)
+        settings = self._candidate_set.snapshot.settings
+        selector = Selector(
+            self._proposer.scheduler,
+            candidates,
+            budgets,
+            preferences=settings.preference_policy == "Respect",
+            may_launch=settings.gate("SpotToSpotConsolidation") or any(c.capacity_type != SPOT for c in candidates),
+        )
         for headroom in _HEADROOMS:
             self._memory.spend(candidates)
             selection = selector.select(self._charges, headroom)

@@ -74,7 +74,13 @@ class Selector:
     """`budgets` says how many nodes of each NodePool may go. With `preferences`, pods move only where those are met."""
 
     def __init__(
-        self, scheduler: Scheduler, candidates: Sequence[Candidate], budgets: Mapping[str, int], *, preferences: bool
+        self,
+        scheduler: Scheduler,
+        candidates: Sequence[Candidate],
+        budgets: Mapping[str, int],
+        *,
+        preferences: bool,
+        may_launch: bool = True,
     ) -> None:
         self.cluster, self.candidates, self._preferences = scheduler.cluster, candidates, preferences
         self.position_of = {pod.for_scheduler(): n for n, each in enumerate(candidates) for pod in each.pods}
@@ -84,7 +90,8 @@ class Selector:
         self._resources = list(dict.fromkeys(r for group in self.groups for r, _ in group.pod_requirements.requests))
         self._room = cache(lambda table, resource: np.array(table.room(resource).amounts))
         is_small = 0 < len(self.groups) * len(self.cluster.row_of) <= _LARGEST
-        self.places = [*self._nodes(), *self._offerings(scheduler.offering_tables)] if is_small else []
+        tables = scheduler.offering_tables if may_launch else ()
+        self.places = [*self._nodes(), *self._offerings(tables)] if is_small else []
 
     def select(self, charges: Charges, headroom: float) -> Selection | None:
         """`headroom` is the share of each node's CPU and memory that kube-scheduler is not expected to fill."""
