@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 # A new leader looks more often for a while, since it may follow a crash.
 _EARLY_PASSES, _SOON = 20, 10
+# A long list is costly to read, so those passes list no more than this many instances a second on average.
+_LISTED_A_SECOND = 10
 
 
 class GarbageCollector:
@@ -39,11 +41,11 @@ class GarbageCollector:
             "nodeyard_garbage_held_back_machines", "Unclaimed instances left running because there are too many."
         )
         self._collected = metrics.counter("nodeyard_garbage_collected_machines_total", "Unclaimed instances deleted.")
-        self._passes, every = 0, context.options.collect_seconds
-        self._soon = min(every, _SOON)
+        self._passes, self._every = 0, context.options.collect_seconds
+        self._soon = min(self._every, _SOON)
         # This is when each instance that has no NodeClaim was first found so, by provider ID.
         self._unclaimed_since: dict[str, float] = {}
-        context.runtime.controller("garbage", self._collect, backoff=(min(1, every), every)).queue.add("")
+        context.runtime.controller("garbage", self._collect, backoff=(min(1, self._every), self._every)).queue.add("")
 
     async def _collect(self, _key: str) -> float:
         context = self._context
@@ -64,7 +66,10 @@ class GarbageCollector:
             with _or_else_log(f"look for the instance of Node {node.name}"):
                 await self._collect_node(node)
         self._passes += 1
-        return self._soon if self._passes < _EARLY_PASSES or self._unclaimed_since else context.options.collect_seconds
+        if self._unclaimed_since:
+            return self._soon
+        early = max(self._soon, len(instances) / _LISTED_A_SECOND)
+        return min(early, self._every) if self._passes < _EARLY_PASSES else self._every
 
     async def _collect_instances(self, instances: Sequence[Instance]) -> None:
         context = self._context
