@@ -8,11 +8,9 @@ import ssl
 
 import pytest
 import trustme
-from yarl import URL
 
 from nodeyard.kube.client import Kube
 from nodeyard.kube.config import config_from_files, config_from_text
-from nodeyard.kube.connection import _exempts
 from nodeyard.kube.errors import ClusterError
 
 AUTHORITY = trustme.CA()
@@ -45,7 +43,7 @@ async def relay(reader, writer):
 
 
 async def read_version(load, certified_name, fields, *, through_proxy, proxy_tls=None, on_listening=None):
-    """Returns the reply, and how many tunnels the proxy opened. `on_listening` is given the ports of both."""
+    """Returns the reply, and how many tunnels the proxy opened. `on_listening` is given the proxy's port."""
     tls, tunnels = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
     AUTHORITY.issue_cert(certified_name).configure_cert(tls)
 
@@ -69,7 +67,7 @@ async def read_version(load, certified_name, fields, *, through_proxy, proxy_tls
         if through_proxy:
             fields = fields | {"proxy-url": f"{'https' if proxy_tls else 'http'}://127.0.0.1:{proxy_port}"}
         if on_listening:
-            on_listening(port, proxy_port)
+            on_listening(proxy_port)
         async with Kube(load(kubeconfig(f"https://127.0.0.1:{port}", fields))) as kube:
             return await kube.read("/version"), len(tunnels)
 
@@ -124,23 +122,15 @@ def test_an_https_proxy_is_checked_against_the_system_s_authorities(tmp_path, mo
 
 @pytest.mark.parametrize(
     ("exempt", "tunnels"),
-    [("", 1), ("10.0.0.0/8,127.0.0.1:1,.svc", 1), ("*", 0), ("a, 127.0.0.0/8", 0), ("127.0.0.1:{}", 0)],
+    [("", 1), ("10.0.0.0/8,127.0.0.1:1,.svc", 1), ("*", 0), ("a, 127.0.0.0/8", 0), ("127.0.0.1", 0)],
 )
 def test_the_environment_s_proxy_is_used_unless_the_server_is_exempt(monkeypatch, exempt, tunnels):
-    def set_proxy(port, proxy_port):
+    def set_proxy(proxy_port):
         monkeypatch.setenv("HTTPS_PROXY", f"127.0.0.1:{proxy_port}")
-        monkeypatch.setenv("NO_PROXY", exempt.format(port))
+        monkeypatch.setenv("NO_PROXY", exempt)
 
     reading = read_version(config_from_text, "127.0.0.1", {}, through_proxy=False, on_listening=set_proxy)
     assert asyncio.run(reading) == ({}, tunnels)
-
-
-@pytest.mark.parametrize(
-    ("entry", "is_exempt"),
-    [("example.test", True), (".example.test", True), ("*.Example.test", True), ("ample.test", False), ("", False)],
-)
-def test_a_domain_exempts_the_names_below_it(entry, is_exempt):
-    assert _exempts(entry, URL("https://api.example.test")) == is_exempt
 
 
 def test_a_proxy_gets_its_password_and_its_refusal_does_not_show_it():

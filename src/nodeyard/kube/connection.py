@@ -5,10 +5,8 @@ takes several times the CPU for each. Read `client` next.
 """
 
 import asyncio
-import ipaddress
 import math
 import ssl
-import urllib.request
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from functools import partial
@@ -18,6 +16,7 @@ import httpx2
 import msgspec
 from lightkube import ConfigError, SingleConfig
 from lightkube.config import client_adapter
+from requests.utils import get_environ_proxies, select_proxy
 from yarl import URL
 
 from nodeyard._version import __version__
@@ -162,9 +161,8 @@ def _proxy_for(server: URL, configured: str | None) -> URL | None:
     """Returns the kubeconfig's `proxy-url`, or else the environment's proxy unless `NO_PROXY` names the server."""
     source, text = "the kubeconfig's proxy-url", configured
     if not text:
-        proxies = urllib.request.getproxies()
-        source, text = "the environment's proxy", proxies.get(server.scheme) or proxies.get("all")
-        if not text or any(_exempts(entry.strip(), server) for entry in proxies.get("no", "").split(",")):
+        source, text = "the environment's proxy", select_proxy(str(server), get_environ_proxies(str(server)))
+        if not text:
             return None
         text = text if "://" in text else f"http://{text}"
     if proxy := _http_url(text):
@@ -174,13 +172,3 @@ def _proxy_for(server: URL, configured: str | None) -> URL | None:
         f"{source} for {server} is not a valid http:// or https:// URL; "
         "in place of a SOCKS proxy, forward a port and set tls-server-name"
     )
-
-
-def _exempts(entry: str, server: URL) -> bool:
-    """An entry of `NO_PROXY` is `*`, an address, a network, or a domain with an optional port."""
-    host = server.host or ""
-    with suppress(ValueError):
-        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
-    name = entry.lower().removeprefix(f"{server.scheme}://").removesuffix(f":{server.port}").strip("[]")
-    suffix = name.removeprefix("*") if name.startswith(("*.", ".")) else f".{name}"
-    return entry == "*" or host == name or (bool(name) and host.endswith(suffix))
