@@ -2,9 +2,9 @@
 
 `python -m benchmarks.workload FOLDER --facts FILE [--scale-to-half]`. The operator is the real command with its default
 timers, beside the real API server, scheduler and controller manager. The loopback AWS account sells the snapshot's
-instance types in its zones at its prices, and is never short. An instance joins 8 to 11 s after its launch and is
-ready 4 s later. Every pod is pending before the NodePools are applied, and the run ends after 60 s in which no instance
-and no pod has come or gone, unless pods wait for a node that is starting.
+instance types in its zones at its prices, and is never short. An instance joins 8 to 11 s after its launch and is ready
+4 s later. Every pod is pending before the NodePools are applied, and the run ends after 60 s in which no instance and
+no pod has come or gone and no consolidation has been proposed, unless pods wait for a node that is starting.
 
 The trace goes to stderr. The last line of stdout is JSON, with prices in dollars an hour:
 
@@ -21,6 +21,7 @@ are then those from that moment on, for the smaller workload, and `before` has t
 
 import argparse
 import json
+import math
 import random
 import re
 import shutil
@@ -124,8 +125,8 @@ class Run:
                 bound = now
             if traced != (line := f"{len(running)} instances, ${self.bill(now):.4f} an hour, {pending} pods pending"):
                 _trace(now - started, traced := line)
-            if now >= changed + quiet_seconds and pending and self._is_starting_a_node():
-                changed = now
+            if now >= changed + quiet_seconds:
+                changed = now if pending and self._is_starting_a_node() else max(changed, self._last_proposal())
             if now >= min(changed + quiet_seconds, started + limit_seconds):
                 break
             time.sleep(1)
@@ -155,6 +156,12 @@ class Run:
         claims = self._cluster.api.list("NodeClaim")
         return any(condition(claim, "Initialized").get("status") != "True" for claim in claims)
 
+    def _last_proposal(self):
+        """Returns when a node was last proposed for consolidation, which then takes 15 s to be validated."""
+        api = self._cluster.api
+        events = api.request("GET", api.path("Event"), fieldSelector="reason=ConsolidationCandidate")["items"]
+        return max((_moment(event["lastTimestamp"]) for event in events), default=-math.inf)
+
     def _evictions(self):
         return sum(each.startswith("create pods/eviction ") for each in self._cluster.writes(status=201))
 
@@ -164,7 +171,7 @@ class Run:
         self._log_lines += len(lines)
         promises = []
         for entry in (json.loads(line) for line in lines if line.startswith("{")):
-            moment = datetime.fromisoformat(entry["time"]).timestamp() - time.time() + time.monotonic()
+            moment = _moment(entry["time"])
             if entry["level"] != "info" or not _ROUTINE.match(entry["message"]):
                 _trace(moment - started, f"  {entry['message'][:400]} {entry.get('traceback', '')}")
             if promise := _PROMISE.match(entry["message"]):
@@ -183,6 +190,10 @@ def _pod_state(pod):
     if any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ())):
         return None
     return pod["spec"].get("nodeName") or (_REFUSED if condition(pod, "PodScheduled") else _UNTRIED)
+
+
+def _moment(timestamp):
+    return datetime.fromisoformat(timestamp).timestamp() - time.time() + time.monotonic()
 
 
 def _trace(seconds, text):

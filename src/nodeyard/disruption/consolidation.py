@@ -36,7 +36,7 @@ _ALWAYS_THOROUGH, _FEW = 50, 8
 # A command is improved node by node until this many pods have been simulated for it.
 _IMPROVING_PODS = 12_000
 # The nodes of a command are selected once for each of these shares of a node that kube-scheduler may leave unused.
-_HEADROOMS = 0.005, 0.015, 0.03
+_HEADROOMS = 0.01, 0.025, 0.045
 # No further selection is checked once this many pods have been simulated for them.
 _PODS_SELECTED = 20_000
 

@@ -192,10 +192,7 @@ class Disrupter:
     def _waits_for_more_nodes(self, candidate_set: DisruptionCandidates) -> bool:
         now, soon = self._context.clock.monotonic(), timedelta(seconds=self._context.options.confirm_seconds)
         since = now if self._waiting_since is None else self._waiting_since
-        waits = _eligible_within(soon, candidate_set) > _NEWLY_ELIGIBLE * len(candidate_set.nodes)
-        # Nodes that are on their way for pending pods will attract the evicted ones too.
-        nodes, nominated = candidate_set.nodes, candidate_set.state.nominated
-        waits |= len(nodes) <= FEW_NODES and any(not nodes[name].is_initialized for name in nominated)
+        waits = is_about_to_change(candidate_set, soon)
         self._waiting_since = since if waits and now < since + _MOST_PAUSES * soon.total_seconds() else None
         return self._waiting_since is not None
 
@@ -239,6 +236,18 @@ class Disrupter:
 
     def _is_news(self, about: str, message: str) -> bool:
         return about not in self._reported or self._reported[about][0] != message
+
+
+def is_about_to_change(candidate_set: DisruptionCandidates, soon: timedelta) -> bool:
+    """Returns whether a search a little later is likely to find a better command."""
+    nodes, nominated = candidate_set.nodes, candidate_set.state.nominated
+    if _eligible_within(soon, candidate_set) > _NEWLY_ELIGIBLE * len(nodes):
+        return True
+    # Nodes that are on their way for pending pods will attract the evicted ones too.
+    is_growing = any(not nodes[name].is_initialized for name in nominated)
+    # Nodes that are going take up the budget, and a command that lacks it leaves pods to be moved twice.
+    is_shrinking = any(node.is_marked_for_deletion for node in nodes.values())
+    return len(nodes) <= FEW_NODES and (is_growing or is_shrinking)
 
 
 def _eligible_within(time: timedelta, candidate_set: DisruptionCandidates) -> int:
